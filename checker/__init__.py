@@ -1,0 +1,1 @@
+"""Obligations on sizes, their proofs, and counterexamples."""

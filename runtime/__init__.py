@@ -1,0 +1,1 @@
+"""Verified terms as PyTorch modules."""

@@ -1,0 +1,1 @@
+"""What a term is. `specification.md`, beside this file, is normative."""

@@ -1,0 +1,67 @@
+"""The sizes that a term is meant for [T-ASSUME]."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+from weaves.spec import conditions
+from weaves.spec.conditions import TRUE, Condition, all_of, at_least, conjuncts, implies, negation
+from weaves.spec.errors import BadInput
+from weaves.spec.expressions import parse_condition
+from weaves.spec.naming import Names
+from weaves.spec.nodes import Assume, Cases, Node, children
+from weaves.spec.sizes import Size, Var
+
+
+@dataclass(frozen=True)
+class Assumptions:
+    """What is taken for granted of a term's sizes: by the caller, and by the term itself."""
+
+    names: Names
+    stated: Condition
+    embedded: Condition
+
+    @staticmethod
+    def of(node: Node, assume: str | Iterable[str] = ()) -> Assumptions:
+        names = Names(node)
+        texts = [assume] if isinstance(assume, str) else assume
+        if not isinstance(texts, Iterable):
+            raise BadInput(f"`assume` takes a list of texts such as 'k <= n', not {assume!r}")
+        stated = all_of(*(parse_condition(text, names.size) for text in texts))
+        return Assumptions(names, stated, all_of(*_embedded(node)))
+
+    @property
+    def parts(self) -> tuple[Condition, ...]:
+        return conjuncts(all_of(self.stated, self.embedded))
+
+    def least(self) -> dict[Var, int]:
+        """The least value of each free size: 1, or 0 for one that is assumed `>= 0`."""
+        parts = set(self.parts)
+        return {var: int(at_least(Size.of(var), 0) not in parts) for var in self.names.free}
+
+    def broken_by(self, values: Mapping[Var, int]) -> str | None:
+        """An assumption that `values` break, in words. Those on other sizes are passed over."""
+        floors = (at_least(Size.of(var), least) for var, least in self.least().items())
+        for part in (*floors, *self.parts):
+            if conditions.variables_in(part) <= values.keys():
+                if not conditions.holds(part, values):
+                    return conditions.render(part, self.names)
+        return None
+
+
+def _embedded(root: Node) -> Iterator[Condition]:
+    seen: set[tuple[int, Condition]] = set()
+    stack = [(root, TRUE)]
+    while stack:
+        node, path = stack.pop()
+        if (id(node), path) in seen:
+            continue
+        seen.add((id(node), path))
+        if isinstance(node, Assume):
+            yield implies(path, node.condition)
+        elif isinstance(node, Cases):
+            stack.append((node.otherwise, all_of(path, negation(node.condition))))
+            stack.append((node.then, all_of(path, node.condition)))
+        else:
+            stack += [(child, path) for child in reversed(children(node))]

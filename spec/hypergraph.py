@@ -1,0 +1,218 @@
+"""Terms as hypergraphs, with wires for nodes and roots for edges, and back [T-HYPERGRAPH]."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, TypeAlias, assert_never
+
+from weaves.spec.arrays import Array, Arrays
+from weaves.spec.errors import BadTerm
+from weaves.spec.lifting import without_lifts
+from weaves.spec.nodes import (
+    Assume,
+    Block,
+    Broadcast,
+    Cases,
+    Compose,
+    Declare,
+    Lift,
+    Node,
+    Product,
+    Rearrange,
+    Require,
+    Scan,
+    Weight,
+    distinct_nodes,
+    identity,
+    in_sequence,
+    side_by_side,
+)
+from weaves.spec.origins import Origin
+
+Wires: TypeAlias = tuple[int, ...]
+
+
+class Scope(NamedTuple):
+    """One occurrence of a block."""
+
+    title: str
+    serial: int
+
+
+@dataclass(frozen=True, slots=True)
+class Edge:
+    """A node between wires, inside `scopes` from the outermost block in.
+
+    From `to_hypergraph` the node is a root, a weight, a statement, a scan or a case split (whose
+    bodies hold no lift), or the identity on one wire, where that wire is given another type.
+    """
+
+    node: Node
+    inputs: Wires
+    outputs: Wires
+    scopes: tuple[Scope, ...] = field(default=(), compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Hypergraph:
+    """`wires[w]` is the type of wire `w`. An edge comes after the edges that it reads."""
+
+    wires: Arrays
+    inputs: Wires
+    edges: tuple[Edge, ...]
+    outputs: Wires
+
+
+class GraphBuilder:
+    """Collects wires and edges in order."""
+
+    def __init__(self) -> None:
+        self.wires: list[Array] = []
+        self.edges: list[Edge] = []
+        self._serials = itertools.count()
+
+    def new_wires(self, arrays: Arrays) -> Wires:
+        self.wires += arrays
+        return tuple(range(len(self.wires) - len(arrays), len(self.wires)))
+
+    def add(self, node: Node, inputs: Wires, scopes: tuple[Scope, ...] = ()) -> Wires:
+        """Add `node` as one edge, whatever it holds."""
+        outputs = self.new_wires(node.cod)
+        self.edges.append(Edge(node, inputs, outputs, scopes))
+        return outputs
+
+    def inline(self, node: Node, inputs: Wires, scopes: tuple[Scope, ...] = ()) -> Wires:
+        """Add the roots of `node` as edges."""
+        if len(inputs) != len(node.dom):
+            raise BadTerm(f"{len(inputs)} wires are fed to a term that takes {len(node.dom)}")
+        match node:
+            case Broadcast() | Weight() | Require() | Assume():
+                return self.add(node, inputs, scopes)
+            case Scan() | Cases():
+                return self.add(without_lifts(node), inputs, scopes)
+            case Rearrange():
+                typed = self._as(node.dom, inputs, scopes, node.origin)
+                return tuple(typed[pick] for pick in node.picks)
+            case Compose():
+                for part in node.parts:
+                    inputs = self.inline(part, inputs, scopes)
+                return inputs
+            case Product():
+                rest = iter(inputs)
+                shares = [(p, tuple(itertools.islice(rest, len(p.dom)))) for p in node.parts]
+                return tuple(w for part, share in shares for w in self.inline(part, share, scopes))
+            case Lift():
+                return self.inline(without_lifts(node), inputs, scopes)
+            case Block():
+                scope = Scope(node.title, next(self._serials))
+                return self.inline(node.body, inputs, (*scopes, scope))
+            case Declare():
+                outputs = self.inline(node.body, inputs, scopes)
+                return self._as(node.cod, outputs, scopes, node.origin)
+            case _:
+                assert_never(node)
+
+    def _as(
+        self, arrays: Arrays, wires: Wires, scopes: tuple[Scope, ...], origin: Origin | None
+    ) -> Wires:
+        return tuple(
+            w if self.wires[w] == array else self.add(identity((array,), origin), (w,), scopes)[0]
+            for w, array in zip(wires, arrays)
+        )
+
+    def finish(self, inputs: Wires, outputs: Wires) -> Hypergraph:
+        return Hypergraph(tuple(self.wires), inputs, tuple(self.edges), outputs)
+
+
+def to_hypergraph(node: Node) -> Hypergraph:
+    """The graph of `node`, with its edges in the order that the term lists its roots."""
+    builder = GraphBuilder()
+    inputs = builder.new_wires(node.dom)
+    return builder.finish(inputs, builder.inline(node, inputs))
+
+
+def from_hypergraph(graph: Hypergraph) -> Node:
+    """A term with this graph, its edges in order and its blocks restored."""
+    return _term(graph.wires, graph.inputs, graph.edges, graph.outputs, 0)
+
+
+def _term(
+    types: Arrays, inputs: Wires, edges: Sequence[Edge], outputs: Wires, depth: int
+) -> Node:
+    def arrays(wires: Iterable[int]) -> Arrays:
+        return tuple(types[wire] for wire in wires)
+
+    def wiring(have: Wires, want: Wires) -> list[Node]:
+        position = {wire: i for i, wire in enumerate(have)}
+        return [] if have == want else [Rearrange(arrays(have), tuple(position[w] for w in want))]
+
+    edges = _blocks_as_edges(types, edges, outputs, depth)
+    last_use = _last_uses(edges, outputs)
+    parts: list[Node] = []
+    live = inputs
+    for step, edge in enumerate(edges):
+        kept = tuple(wire for wire in live if last_use.get(wire, -1) > step)
+        parts += wiring(live, edge.inputs + kept)
+        if not parts and edge.node.dom != arrays(edge.inputs):
+            parts.append(identity(arrays(live)))
+        parts.append(side_by_side(edge.node, identity(arrays(kept))))
+        live = edge.outputs + kept
+    parts += wiring(live, outputs)
+    flat = [p for part in parts for p in (part.parts if isinstance(part, Compose) else (part,))]
+    return in_sequence(Compose(tuple(flat))) if flat else identity(arrays(inputs))
+
+
+def _last_uses(edges: Sequence[Edge], outputs: Wires) -> dict[int, int]:
+    uses = {wire: step for step, edge in enumerate(edges) for wire in edge.inputs}
+    return uses | dict.fromkeys(outputs, len(edges))
+
+
+def _blocks_as_edges(
+    types: Arrays, edges: Sequence[Edge], outputs: Wires, depth: int
+) -> list[Edge]:
+    last_use = _last_uses(edges, outputs)
+    grouped: list[Edge] = []
+    end = 0
+    for scope, run in itertools.groupby(edges, key=lambda edge: edge.scopes[depth : depth + 1]):
+        inner = list(run)
+        end += len(inner)
+        if not scope:
+            grouped += inner
+            continue
+        made = dict.fromkeys(wire for edge in inner for wire in edge.outputs)
+        read = tuple(dict.fromkeys(w for edge in inner for w in edge.inputs if w not in made))
+        given = tuple(wire for wire in made if last_use.get(wire, -1) >= end)
+        body = _term(types, read, inner, given, depth + 1)
+        grouped.append(Edge(Block(scope[0].title, body), read, given))
+    return grouped
+
+
+def canonical(graph: Hypergraph) -> Hypergraph:
+    """`graph` numbered from its outputs back, without the edges that nothing reads.
+
+    Terms that differ by the laws of a symmetric monoidal category with copy and delete have
+    equal canonical graphs. Requirements and assumptions are never dropped.
+    """
+    producer = {wire: i for i, edge in enumerate(graph.edges) for wire in edge.outputs}
+    statements = [
+        i
+        for i, edge in enumerate(graph.edges)
+        if any(isinstance(node, Require | Assume) for node in distinct_nodes(edge.node))
+    ]
+    builder = GraphBuilder()
+    renamed = dict(zip(graph.inputs, builder.new_wires(tuple(graph.wires[w] for w in graph.inputs))))
+    placed: set[int] = set()
+    stack = [*(producer[w] for w in graph.outputs if w in producer), *statements][::-1]
+    while stack:
+        edge = graph.edges[stack[-1]]
+        if waiting := [producer[wire] for wire in edge.inputs if wire not in renamed]:
+            stack += reversed(waiting)
+        elif (index := stack.pop()) not in placed:
+            placed.add(index)
+            outputs = builder.new_wires(tuple(graph.wires[wire] for wire in edge.outputs))
+            renamed.update(zip(edge.outputs, outputs))
+            inputs = tuple(renamed[wire] for wire in edge.inputs)
+            builder.edges.append(replace(edge, inputs=inputs, outputs=outputs))
+    return builder.finish(*(tuple(renamed[w] for w in ws) for ws in (graph.inputs, graph.outputs)))

@@ -1,0 +1,1 @@
+"""Patterns, alignment and function style: notation that expands into the core."""

@@ -1,0 +1,1 @@
+"""Deep-learning models as terms, proved well formed for all sizes."""
