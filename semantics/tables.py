@@ -1,0 +1,65 @@
+"""The value of an array [T-ARRAY]: a function of coordinates, worked out on demand, once."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Generic, TypeAlias, TypeVar
+
+from weaves.spec.arrays import Datatype
+
+E = TypeVar("E")
+Point: TypeAlias = tuple[int, ...]
+Extents: TypeAlias = tuple[int, ...]
+
+
+def points(shape: Extents) -> Iterator[Point]:
+    """The coordinates of `shape`, the last axis fastest."""
+    return itertools.product(*map(range, shape))
+
+
+class Table(Generic[E]):
+    """`depth` bounds how many unfinished tables a read may have to pass through."""
+
+    __slots__ = ("_element", "_elements", "_known", "datatype", "depth", "shape")
+
+    def __init__(
+        self, datatype: Datatype, shape: Extents, element: Callable[[Point], E], depth: int = 0
+    ) -> None:
+        self.datatype, self.shape, self.depth = datatype, shape, depth
+        self._element = element
+        self._known: dict[Point, E] = {}
+        self._elements: tuple[E, ...] | None = None
+
+    def __getitem__(self, point: Point) -> E:
+        found = self._known.get(point)
+        if found is None:
+            found = self._known[point] = self._element(point)
+        return found
+
+    def elements(self) -> tuple[E, ...]:
+        """Every element, in order. Afterwards the table needs no other."""
+        if self._elements is None:
+            self._elements = tuple([self[point] for point in points(self.shape)])
+            self._element, self.depth = self._known.__getitem__, 0
+        return self._elements
+
+    def slice(self, place: Point, at: int = 0) -> Table[E]:
+        """What is left when the axes from `at` on are held at `place`."""
+        shape = self.shape[:at] + self.shape[at + len(place) :]
+        return Table(self.datatype, shape, lambda p: self[p[:at] + place + p[at:]], self.depth + 1)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Table):
+            return NotImplemented
+        return self.shape == other.shape and self.elements() == other.elements()
+
+    def __hash__(self) -> int:
+        return hash(self.elements())
+
+
+Tables: TypeAlias = tuple[Table[E], ...]
+
+
+def depth_after(tables: Sequence[Table[E]]) -> int:
+    return 1 + max((table.depth for table in tables), default=0)
