@@ -1,0 +1,38 @@
+"""How many examples a property runs on, and the seeds that Hypothesis draws for them."""
+
+import os
+
+from hypothesis import HealthCheck, Phase, given, seed, settings
+from hypothesis import strategies as st
+
+SEEDS = st.binary(min_size=7, max_size=7).map(int.from_bytes)
+"""Terms grow from a seed: that is many times faster than drawing each choice."""
+
+
+def count(default):
+    return int(os.environ.get("WEAVES_EXAMPLES", default))
+
+
+def seeded(default, shrink=True):
+    """Settings for a property: `default` examples, the same on every run."""
+    options = settings(
+        max_examples=count(default),
+        database=None,
+        deadline=None,
+        phases=[Phase.generate, Phase.shrink] if shrink else [Phase.generate],
+        suppress_health_check=list(HealthCheck),
+    )
+    return lambda test: seed(int(os.environ.get("WEAVES_SEED", 0)))(options(test))
+
+
+def for_seeds(default, prove):
+    """Run `prove` on Hypothesis's seeds, and list what it gives, for the test to tally."""
+    results = {}
+
+    @seeded(default, shrink=False)
+    @given(SEEDS)
+    def run(number):
+        results[number] = prove(number)
+
+    run()
+    return list(results.values())
