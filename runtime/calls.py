@@ -1,0 +1,168 @@
+"""Fitting the arguments of one call to a term's domain: kinds, sizes and integer bounds."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from weaves.runtime.weights import kind_of
+from weaves.spec import conditions
+from weaves.spec.arrays import Array, Arrays, Datatype
+from weaves.spec.assumptions import Assumptions
+from weaves.spec.binding import Binding, Given, bind, require_all
+from weaves.spec.conditions import all_of, at_least, at_most, equal
+from weaves.spec.errors import BadInput, BadSizes
+from weaves.spec.nodes import Block, Cases, Compose, Lift, Node, Product
+from weaves.spec.sizes import Size, Var
+
+Extents = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Fit:
+    """What the shapes of a call determine. A shape is given only where it must be changed."""
+
+    values: Mapping[Var, int]
+    flat_inputs: Sequence[Extents | None]
+    full_outputs: Sequence[Extents | None]
+
+
+@dataclass(frozen=True)
+class Range:
+    """The least and the greatest element of a bounded integer array."""
+
+    label: str
+    datatype: Datatype
+    least: int
+    greatest: int
+
+    def demands(self) -> Iterator[tuple[conditions.Condition, int]]:
+        if self.datatype.low:
+            yield at_most(self.datatype.low, self.least), self.least
+        if self.datatype.high:
+            yield at_least(self.datatype.high, self.greatest), self.greatest
+
+
+def check_kinds(dom: Arrays, inputs: Sequence[object], assumptions: Assumptions) -> None:
+    name = assumptions.names.in_patterns
+    if len(inputs) != len(dom):
+        wanted = ", ".join(array.render(name) for array in dom)
+        plural = "" if len(dom) == 1 else "s"
+        raise BadInput(f"this module takes {len(dom)} input{plural} ({wanted}), not {len(inputs)}")
+    for i, (array, tensor) in enumerate(zip(dom, inputs)):
+        if not isinstance(tensor, Tensor):
+            raise BadInput(f"input {i} must be a tensor, not {type(tensor).__name__}")
+        if kind_of(tensor) != array.datatype.kind:
+            raise BadInput(
+                f"input {i} ({array.render(name)}) must be {array.datatype.kind}, "
+                f"not {tensor.dtype}"
+            )
+
+
+def fit(
+    node: Node,
+    assumptions: Assumptions,
+    fixed: Mapping[Var, int],
+    needed: Collection[Var],
+    shapes: Sequence[Extents],
+    sizes: Mapping[str, int],
+) -> Fit:
+    """Read the sizes off `shapes`. Those that are not `needed` may stay open."""
+    given = [Given(f"input {i}", *pair) for i, pair in enumerate(zip(node.dom, shapes))]
+    binding = bind(assumptions, given, sizes, fixed)
+    spare = dict.fromkeys((var for var in assumptions.names.free if var not in needed), 0)
+    require_all(assumptions.names, spare | binding.values, "pass it as in `module(x, {name}=3)`")
+    flat = [binding.flat_shape(array) if _has_ellipsis(array) else None for array in node.dom]
+    full = [_full_shape(binding, array) for array in _results(node, binding.values)]
+    return Fit(binding.values, flat, full)
+
+
+def range_of(label: str, datatype: Datatype, tensor: Tensor) -> Iterator[Range]:
+    """Nothing where there is no bound, or no data to look at."""
+    if (datatype.low or datatype.high) and tensor.numel() and not tensor.is_meta:
+        if not torch.compiler.is_compiling():
+            least, greatest = torch.stack(tensor.aminmax()).tolist()
+            yield Range(label, datatype, least, greatest)
+
+
+def settle(
+    assumptions: Assumptions, values: Mapping[Var, int], ranges: Sequence[Range]
+) -> Mapping[Var, int]:
+    """Check `ranges`, and give each size that is still open the least value that fits them."""
+    names = assumptions.names
+    demands = []
+    for found in ranges:
+        for demand, element in found.demands():
+            if not conditions.variables_in(demand) <= values.keys():
+                demands.append(demand)
+            elif not conditions.holds(demand, values):
+                raise BadSizes(
+                    f"{found.label} holds {element}, but its elements must be "
+                    f"{found.datatype.render(names)}{_bounds(found.datatype, values)}"
+                )
+    if all(var in values for var in names.free):
+        return values
+    guess = _least(assumptions, values, demands)
+    if conditions.holds(all_of(*demands, *assumptions.parts), guess):
+        return guess
+    from weaves.checker.witnesses import satisfying  # it may load the solver
+
+    known = (equal(Size.of(var), value) for var, value in values.items())
+    if (solved := satisfying(assumptions, all_of(*known, *demands))) is not None:
+        return {**guess, **solved}
+    held = "".join(f"; {r.label} holds {r.least} to {r.greatest}" for r in ranges)
+    raise BadSizes(
+        f"no value of {', '.join(names(var) for var in names.free if var not in values)} fits "
+        f"both the inputs and the assumptions: "
+        f"{conditions.render(all_of(*assumptions.parts), names)}{held}"
+    )
+
+
+def _least(
+    assumptions: Assumptions, values: Mapping[Var, int], demands: Sequence[conditions.Condition]
+) -> dict[Var, int]:
+    """Raise each open size as far as the bounds that are linear in it ask."""
+    guess = assumptions.least() | dict(values)
+    for part in (*demands, *assumptions.parts):
+        if isinstance(part, conditions.Comparison) and part.relation == ">=":
+            unknown = [var for var in part.size.variables if var not in values]
+            if len(unknown) == 1 and (linear := part.size.linear_in(unknown[0])):
+                slope, rest = (size.evaluate(guess) for size in linear)
+                if slope > 0:
+                    guess[unknown[0]] = max(guess[unknown[0]], -(rest // slope))
+    return guess
+
+
+def _bounds(datatype: Datatype, values: Mapping[Var, int]) -> str:
+    ends = (("at least", datatype.low), ("at most", datatype.high))
+    known = [(word, end) for word, end in ends if end and end.variables <= values.keys()]
+    return ": " + " and ".join(f"{word} {end.evaluate(values)}" for word, end in known)
+
+
+def _has_ellipsis(array: Array) -> bool:
+    return any(axis.is_ellipsis for axis in array.shape)
+
+
+def _full_shape(binding: Binding, array: Array) -> Extents | None:
+    return binding.full_shape(array) if _has_ellipsis(array) else None
+
+
+def _results(node: Node, values: Mapping[Var, int]) -> Arrays:
+    """The codomain at these sizes, at which a case split may take its other branch."""
+    match node:
+        case Compose():
+            return _results(node.parts[-1], values)
+        case Product():
+            return tuple(array for part in node.parts for array in _results(part, values))
+        case Block():
+            return _results(node.body, values)
+        case Lift():
+            return tuple(array.with_axes(node.axes) for array in _results(node.body, values))
+        case Cases() if conditions.variables_in(node.condition) <= values.keys():
+            taken = node.then if conditions.holds(node.condition, values) else node.otherwise
+            return _results(taken, values)
+        case _:
+            return node.cod

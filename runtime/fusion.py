@@ -1,0 +1,91 @@
+"""Finding runs of edges that one of PyTorch's kernels computes, by their structure alone.
+
+First, chains are picked by the kinds of their operators, and each is scheduled as a whole. Then,
+when the layouts of their inputs are known, each fusion takes as much of a chain as it truly can.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from weaves.runtime.attention import fuse_attention
+from weaves.runtime.convolution import fuse_convolution, fuse_pooling, is_window
+from weaves.runtime.layers import fuse_linear, fuse_norm
+from weaves.runtime.source import Writer
+from weaves.runtime.trail import Fused as Fused
+from weaves.runtime.values import Value
+from weaves.spec import operators as op
+from weaves.spec.hypergraph import Edge, Hypergraph
+from weaves.spec.nodes import Broadcast, Node, Rearrange, Weight
+from weaves.spec.strides import Route
+
+_LONGEST_CHAIN = 24
+_FUNCTIONS = {"mul": "*", "div": "/", "add": "+", "where": "?"}
+_OPERATORS = {op.Contract: "C", op.Softmax: "S", op.Dropout: "D", op.Normalize: "N", op.Reduce: "R"}
+_PATTERNS = [
+    re.compile(pattern)
+    for pattern in (
+        r"C[*/.]*[+?.]*S[D.]*C(\.*\+)?",
+        r"w[wi.]*(R|C(\.*\+)?)",
+        r"N(\.*\*)?(\.*\+)?",
+        r"C\.*\+",
+    )
+]
+"""In order of precedence. `w` is a window, `.` a route and `i` any other reindexing."""
+
+
+def chains(graph: Hypergraph, order: Sequence[int]) -> list[list[int]]:
+    """The edges `order`, in chains, each after all that it reads.
+
+    Within a chain, nothing but the next edge reads an edge's output.
+    """
+    uses = Counter([*graph.outputs, *(w for index in order for w in graph.edges[index].inputs)])
+    reader = {wire: index for index in order for wire in graph.edges[index].inputs}
+    follower: dict[int, int] = {}
+    kinds: dict[int, str] = {}
+    stored: set[int] = set()
+    for index in order:
+        edge = graph.edges[index]
+        kinds[index] = _kind(edge.node)
+        if isinstance(edge.node, Weight) or (kinds[index] in "wi." and edge.inputs[0] in stored):
+            stored.update(edge.outputs)
+            kinds[index] = kinds[index].replace("w", "i")
+        if len(edge.outputs) == 1 and uses[edge.outputs[0]] == 1 and edge.outputs[0] in reader:
+            follower[index] = reader[edge.outputs[0]]
+    found: dict[int, list[int]] = {}
+    for pattern in _PATTERNS:
+        for index in order:
+            if index in found or kinds[index] != pattern.pattern[0]:
+                continue
+            run = [index]
+            while len(run) < _LONGEST_CHAIN and follower.get(run[-1], None) is not None:
+                if follower[run[-1]] in found:
+                    break
+                run.append(follower[run[-1]])
+            if match := pattern.match("".join(kinds[link] for link in run)):
+                found.update(dict.fromkeys(run[: match.end()], run[: match.end()]))
+    return [chain for index in order if (chain := found.get(index, [index]))[-1] == index]
+
+
+def fuse(writer: Writer, edges: Sequence[Edge], values: Mapping[int, Value]) -> Fused | None:
+    """A kernel for the first two or more of a chain's `edges`, if there is one."""
+    if len(edges) > 1:
+        for fusion in (fuse_attention, fuse_convolution, fuse_pooling, fuse_norm, fuse_linear):
+            if fused := fusion(writer, edges, values):
+                return fused
+    return None
+
+
+def _kind(node: Node) -> str:
+    if not isinstance(node, Broadcast):
+        return "." if isinstance(node, Rearrange) else "-"
+    if isinstance(node.operator, op.Identity):
+        steps = node.inputs[0].index_map
+        if all(isinstance(step, Route) for step in steps):
+            return "."
+        return "w" if any(map(is_window, steps)) else "i"
+    if isinstance(node.operator, op.Elementwise):
+        return _FUNCTIONS.get(node.operator.function, "-")
+    return _OPERATORS.get(type(node.operator), "-")

@@ -1,0 +1,184 @@
+"""A lowered term as a `torch.nn.Module`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache, reduce
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from weaves.runtime import calls, weights
+from weaves.runtime.observation import Observer, StepRun
+from weaves.runtime.program import Program
+from weaves.spec.arrays import REAL, Axis, Datatype
+from weaves.spec.assumptions import Assumptions
+from weaves.spec.binding import named_values
+from weaves.spec.errors import BadInput, BadSizes
+from weaves.spec.hidden import parameters
+from weaves.spec.nodes import Node
+from weaves.spec.sizes import Var
+from weaves.spec.substitution import parts_of
+
+CACHED_SHAPES = 256
+
+
+class Plan:
+    """All that a module knows apart from its weights. It never changes, so copies share it."""
+
+    def __init__(self, node: Node, assumptions: Assumptions, fixed: Mapping[Var, int]) -> None:
+        self.node, self.assumptions, self.fixed = node, assumptions, dict(fixed)
+        self.parameters = parameters(node)
+        weights.require_sizes(self.parameters.values(), fixed, assumptions.names)
+        self.layout = [
+            (weights.paths_of(parameter, fixed), parameter.weight.array.datatype)
+            for parameter in self.parameters.values()
+        ]
+        named = [
+            (name, parameter.weight.array.datatype)
+            for parameter in self.parameters.values()
+            for _, name in parameter.instances(fixed)
+        ]
+        self.bounded = [(name, kind) for name, kind in named if kind.low or kind.high]
+        self.leader = next((tuple(n.split(".")) for n, kind in named if kind == REAL), None)
+        """The weight whose dtype and device the module has."""
+        self.holds_weights = bool(named)
+        self.program = Program(node, self.parameters, assumptions.least())
+        self.run = self.program.function()
+        axes = (part for part in parts_of(node) if isinstance(part, Axis))
+        self.needed = set(self.program.variables).union(*(axis.size.variables for axis in axes))
+        self.fit = lru_cache(CACHED_SHAPES)(self._fit)
+
+    def __deepcopy__(self, memo: object) -> Plan:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Plan, (self.node, self.assumptions, self.fixed)
+
+    def _fit(self, shapes: tuple[calls.Extents, ...], *sizes: tuple[str, int]) -> calls.Fit:
+        return calls.fit(self.node, self.assumptions, self.fixed, self.needed, shapes, dict(sizes))
+
+
+class WeaveModule(nn.Module):
+    """Runs `node`, which it takes to be well formed under `assumptions`: see `compile`.
+
+    `fixed` gives the sizes that the weights need. They start as `given`, or else afresh.
+    """
+
+    def __init__(
+        self,
+        node: Node,
+        assumptions: Assumptions,
+        fixed: Mapping[Var, int],
+        given: Mapping[str, Any] | None = None,
+    ) -> None:
+        super().__init__()
+        self._plan = Plan(node, assumptions, fixed)
+        if self._plan.leader is None:  # something must remember what `.to()` asks for
+            self.register_buffer("_placement", torch.empty(0), persistent=False)
+        weights.install(self, self._plan.parameters.values(), fixed, given)
+        if given and self._plan.leader is None:
+            self.to(next(iter(given.values())).device)
+
+    def forward(
+        self, /, *inputs: Tensor, generator: torch.Generator | None = None, **sizes: int
+    ) -> Tensor | tuple[Tensor, ...]:
+        """The output, or a tuple of them. `sizes` are those that no input shows."""
+        outputs = self._run(None, inputs, generator, sizes)
+        return outputs[0] if len(outputs) == 1 else outputs
+
+    def observed(
+        self,
+        observer: Observer,
+        /,
+        *inputs: Tensor,
+        generator: torch.Generator | None = None,
+        **sizes: int,
+    ) -> tuple[Tensor, ...]:
+        """Run the same code as `forward`, and show `observer` each step just after it has run."""
+        return self._run(observer, inputs, generator, sizes)
+
+    def extra_repr(self) -> str:
+        name, node = self._plan.assumptions.names.in_patterns, self._plan.node
+        sides = (", ".join(array.render(name) for array in side) for side in (node.dom, node.cod))
+        return " -> ".join(sides)
+
+    def _run(
+        self,
+        observer: Observer | None,
+        inputs: Sequence[Tensor],
+        generator: torch.Generator | None,
+        sizes: Mapping[str, int],
+    ) -> tuple[Tensor, ...]:
+        plan = self._plan
+        dom, assumptions = plan.node.dom, plan.assumptions
+        calls.check_kinds(dom, inputs, assumptions)
+        if generator is not None and not isinstance(generator, torch.Generator):
+            raise BadInput(f"`generator` must be a torch.Generator, not {generator!r}")
+        named_values(assumptions.names, sizes)  # before the cache, to which True is 1
+        fit = plan.fit(tuple(tuple(x.shape) for x in inputs), *sizes.items())
+        device, real = self._placed(inputs)
+        tensors = [
+            _as(x if shape is None else x.reshape(shape), weights.torch_dtype(array.datatype, real))
+            for x, shape, array in zip(inputs, fit.flat_inputs, dom)
+        ]
+        values = calls.settle(assumptions, fit.values, self._ranges(tensors))
+        stored = [self._fetched(paths, datatype, real) for paths, datatype in plan.layout]
+        arguments = (tensors, stored, [values[var] for var in plan.program.variables], real, device)
+        run = plan.run if observer is None else plan.program.function(observing=True)
+        report = None if observer is None else self._reporter(observer, values)
+        try:
+            outputs = run(*arguments, self.training, generator, report)
+        except OverflowError as error:
+            raise BadSizes(str(error)) from error
+        return tuple(
+            y if shape is None else y.reshape(shape) for y, shape in zip(outputs, fit.full_outputs)
+        )
+
+    def _placed(self, inputs: Sequence[Tensor]) -> tuple[torch.device, torch.dtype]:
+        """The device, and the dtype of reals: the weights', else the inputs', else the module's."""
+        plan = self._plan
+        own = weights.fetch(self, plan.leader or ("_placement",))
+        device = own.device if plan.holds_weights or not inputs else inputs[0].device
+        for i, x in enumerate(inputs):
+            if x.device != device:
+                other = "the module's weights are" if plan.holds_weights else "input 0 is"
+                raise BadInput(f"input {i} is on {x.device}, but {other} on {device}")
+        if plan.leader:
+            return device, own.dtype
+        free = [x.dtype for x, array in zip(inputs, plan.node.dom) if array.datatype == REAL]
+        others = [own.dtype, *(x.dtype for x in inputs if x.is_floating_point())]
+        return device, reduce(torch.promote_types, free or others)
+
+    def _ranges(self, inputs: Sequence[Tensor]) -> list[calls.Range]:
+        ranges: list[calls.Range] = []
+        for i, (x, array) in enumerate(zip(inputs, self._plan.node.dom)):
+            ranges += calls.range_of(f"input {i}", array.datatype, x)
+        for name, datatype in self._plan.bounded:
+            ranges += calls.range_of(f"the weight `{name}`", datatype, self.get_buffer(name))
+        return ranges
+
+    def _fetched(self, paths: weights.Paths, datatype: Datatype, real: torch.dtype) -> Any:
+        if isinstance(paths, list):
+            return [self._fetched(inner, datatype, real) for inner in paths]
+        return _as(weights.fetch(self, paths), weights.torch_dtype(datatype, real))
+
+    def _reporter(self, observer: Observer, sizes: Mapping[Var, int]) -> Callable[..., None]:
+        def report(
+            number: int,
+            repetition: tuple[int, ...],
+            inputs: tuple[Tensor, ...],
+            outputs: tuple[Tensor, ...],
+            drawn: Mapping[int, Tensor | None],
+        ) -> None:
+            step = self._plan.program.steps[number]
+            noise = {site: tensor for site, tensor in drawn.items() if tensor is not None}
+            claim = (number, step.label, step.origin, step.term)
+            observer(StepRun(*claim, sizes, repetition, inputs, outputs, noise))
+
+        return report
+
+
+def _as(tensor: Tensor, dtype: torch.dtype) -> Tensor:
+    return tensor if tensor.dtype == dtype else tensor.to(dtype)

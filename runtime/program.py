@@ -1,0 +1,299 @@
+"""From a term to a flat Python function: its hypergraph, edge by edge, with loops for scans."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import torch
+
+from weaves.runtime import indexing, kernels, windows
+from weaves.runtime.fusion import Fused, chains, fuse
+from weaves.runtime.lowering import Site, lower
+from weaves.runtime.reading import read, written
+from weaves.runtime.source import MAX_LOOPS, Branch, Line, Loop, Writer, listed
+from weaves.runtime.steps import Step, needed
+from weaves.runtime.values import (
+    UNKNOWN,
+    Value,
+    converted,
+    dtype_of,
+    plain,
+    relabelled,
+    sizes_of,
+    spread,
+    whole,
+)
+from weaves.spec.arrays import Array
+from weaves.spec.errors import BadTerm
+from weaves.spec.hidden import noise_sites
+from weaves.spec.hypergraph import Edge, Hypergraph, to_hypergraph
+from weaves.spec.nodes import Broadcast, Cases, Node, Scan, Weight
+from weaves.spec.operators import title_of
+from weaves.spec.sizes import Var
+
+_MOST_DEFERRED = 16
+_LONGEST_DEFERRED = 400
+Run = Callable[..., tuple[torch.Tensor, ...]]
+
+
+class Program:
+    """The lowering of `node`, for all sizes. `keys` gives the order of the weights.
+
+    Its function takes the inputs, the weights (nested by repetition), the values of `variables`,
+    the dtype of reals, the device, whether it is training, a generator and an observer.
+    """
+
+    def __init__(self, node: Node, keys: Iterable[Var], least: Mapping[Var, int]) -> None:
+        self.writer = Writer(least)
+        self.steps: list[Step] = []
+        self.slots = {key: slot for slot, key in enumerate(keys)}
+        inputs = [
+            plain(f"inputs[{i}]", array.shape, dtype_of(array.datatype))
+            for i, array in enumerate(node.dom)
+        ]
+        outputs = _Lowering(self, to_hypergraph(node), _Place()).run(inputs)
+        self._results = [whole(self.writer, value) for value in outputs]
+        self._functions: dict[bool, Run] = {}
+
+    @property
+    def variables(self) -> list[Var]:
+        return self.writer.variables
+
+    def source(self, observing: bool = False) -> str:
+        return self.writer.function(self._results, observing)
+
+    def function(self, observing: bool = False) -> Run:
+        if observing not in self._functions:
+            namespace: dict[str, Any] = {
+                "__name__": __name__,
+                "torch": torch,
+                "functional": torch.nn.functional,
+                "indexing": indexing,
+                "kernels": kernels,
+                "windows": windows,
+                "inf": math.inf,
+            }
+            exec(compile(self.source(observing), "<weaves program>", "exec"), namespace)
+            self._functions[observing] = namespace["run"]
+        return self._functions[observing]
+
+
+@dataclass(frozen=True)
+class _Place:
+    """Where a graph stands in the whole term."""
+
+    titles: tuple[str, ...] = ()
+    counters: tuple[str, ...] = ()
+    repeats: tuple[str, ...] = ()
+    """The counters of the scans that have fresh weights."""
+    first_site: int = 0
+
+
+@dataclass
+class _Lowering:
+    """Lowers one hypergraph. Relabellings, constants and masks of coordinates are *deferred*:
+    they get no statement, and count as a part of each step that reads them."""
+
+    program: Program
+    graph: Hypergraph
+    place: _Place
+    values: dict[int, Value] = field(default_factory=dict)
+    deferred: dict[int, frozenset[int]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.writer = self.program.writer
+        counts = (sum(1 for _ in noise_sites(edge.node)) for edge in self.graph.edges)
+        self.sites = list(itertools.accumulate(counts, initial=self.place.first_site))
+
+    def run(self, inputs: Sequence[Value]) -> list[Value]:
+        self.values.update(zip(self.graph.inputs, inputs))
+        for chain in chains(self.graph, needed(self.graph)):
+            while chain:
+                edges = [self.graph.edges[index] for index in chain]
+                if fused := fuse(self.writer, edges, self.values):
+                    self._fused(chain[: fused.count], fused)
+                else:
+                    self._edge(chain[0])
+                chain = chain[fused.count if fused else 1 :]
+        return [self._settled(wire) for wire in self.graph.outputs]
+
+    def _edge(self, index: int) -> None:
+        edge = self.graph.edges[index]
+        match node := edge.node:
+            case Broadcast():
+                self._root(index, node)
+            case Weight():
+                self.values[edge.outputs[0]] = self._weight(node)
+            case Scan():
+                self._scan(index, node)
+            case Cases():
+                self._cases(index, node)
+            case _:
+                self._retype(index)
+
+    def _weight(self, weight: Weight) -> Value:
+        path = (self.program.slots[weight.key], *self.place.repeats)
+        code = "weights" + "".join(f"[{position}]" for position in path)
+        return replace(
+            plain(code, weight.array.shape, dtype_of(weight.array.datatype)), stored=True
+        )
+
+    def _retype(self, index: int) -> None:
+        edge = self.graph.edges[index]
+        (source,), (target,) = edge.inputs, edge.outputs
+        value, array = self.values[source], self.graph.wires[target]
+        if array.datatype.kind == "real" and value.dtype != dtype_of(array.datatype):
+            value = replace(converted(self.writer, value, dtype_of(array.datatype)), literal=None)
+        self.values[target] = replace(value, shape=sizes_of(array.shape))
+        if source in self.deferred or value.code != self.values[source].code:
+            self._finish([index], "retype")
+
+    def _root(self, index: int, root: Broadcast) -> None:
+        edge, site = self.graph.edges[index], Site(self.writer, root)
+        wires = (self.values[wire] for wire in edge.inputs)
+        seen = [read(self.writer, root, *pair) for pair in zip(root.inputs, wires)]
+        results = map(written, lower(site, seen), root.outputs)
+        self.values.update(zip(edge.outputs, results))
+        self._finish([index], title_of(root.operator), site.noise)
+
+    def _fused(self, chain: Sequence[int], fused: Fused) -> None:
+        """Use the fused kernel at the sizes that it accepts, and the plain steps at the others."""
+        (wire,) = self.graph.edges[chain[-1]].outputs
+        self.values[wire] = fused.value
+        if not fused.tests:
+            self._step(self._with_deferred(chain), fused.title)
+            return
+        with self.writer.block() as quick:
+            self._step(self._with_deferred(chain), fused.title)
+        result = self.values[wire]
+        with self.writer.block() as slow:
+            for index in chain:
+                self._edge(index)
+            self.writer.assign(
+                [result.code], [spread(self.writer, self._settled(wire), result.dims)]
+            )
+        self.writer.add(Branch(" and ".join(fused.tests), quick, slow))
+        self.values[wire] = result
+
+    def _with_deferred(self, indices: Sequence[int]) -> frozenset[int]:
+        wires = (wire for index in indices for wire in self.graph.edges[index].inputs)
+        return frozenset(indices).union(*(self.deferred.get(wire, ()) for wire in wires))
+
+    def _finish(self, indices: Sequence[int], title: str, noise: str | None = None) -> None:
+        edge, parts = self.graph.edges[indices[-1]], self._with_deferred(indices)
+        value = self.values[edge.outputs[0]]
+        same = any(value.code == self.values[wire].code for wire in edge.inputs)
+        light = same or value.literal is not None or value.form is not None
+        if light and len(parts) <= _MOST_DEFERRED and len(value.code) <= _LONGEST_DEFERRED:
+            self.deferred[edge.outputs[0]] = parts
+        else:
+            self._step(parts, title, noise)
+
+    def _settled(self, wire: int) -> Value:
+        """The value of `wire`, with nothing deferred, for use outside this graph."""
+        if parts := self.deferred.pop(wire, None):
+            node = self.graph.edges[max(parts)].node
+            self._step(parts, title_of(node.operator) if isinstance(node, Broadcast) else "retype")
+        return self.values[wire]
+
+    def _step(self, parts: frozenset[int], title: str, noise: str | None = None) -> None:
+        """Write the statements that compute the outputs of `parts`, and that report them."""
+        last = self.graph.edges[max(parts)]
+        label = " > ".join((*self._titles(last), title))
+        step = Step(self.graph, tuple(sorted(parts)), label, last.node.origin)
+        for wire in step.outputs:
+            value = self.values[wire]
+            self.values[wire] = replace(value, code=self.writer.let(value.code), literal=None)
+        tensors = (
+            listed(whole(self.writer, self.values[wire]) for wire in wires)
+            for wires in (step.inputs, step.outputs)
+        )
+        drawn = f"{{{self.sites[max(parts)]}: {noise}}}" if noise else "{}"
+        report = (len(self.program.steps), listed(self.place.counters), *tensors, drawn)
+        self.writer.add(Line((), f"observe{listed(report)}", observing=True))
+        self.program.steps.append(step)
+
+    def _titles(self, edge: Edge) -> tuple[str, ...]:
+        return (*self.place.titles, *(scope.title for scope in edge.scopes))
+
+    def _exactly(self, value: Value, array: Array) -> str:
+        """A tensor with the whole shape of `value`, in the format of `array`."""
+        return whole(self.writer, converted(self.writer, value, dtype_of(array.datatype)))
+
+    def _scan(self, index: int, scan: Scan) -> None:
+        """[T-SCAN] A loop. A carried wire that the body hands on untouched stays outside it."""
+        edge, writer, body = self.graph.edges[index], self.writer, to_hypergraph(scan.body)
+        if len(self.place.counters) == MAX_LOOPS:
+            raise BadTerm(f"scans nested over {MAX_LOOPS} deep do not compile")
+        counter, dom = writer.fresh("i"), scan.body.dom
+        given = [
+            converted(writer, self._settled(wire), dtype_of(array.datatype))
+            for wire, array in zip(edge.inputs, dom)
+        ]
+        changing = [i for i in range(scan.carried) if body.inputs[i] != body.outputs[i]]
+        state = [
+            plain(writer.let(whole(writer, value)), dom[i].shape, value.dtype)
+            if i in changing
+            else replace(value, code=writer.let(value.code))
+            for i, value in enumerate(given[: scan.carried])
+        ]
+        slices = [self._slice(value, scan.depth, counter) for value in given[scan.carried :]]
+        stacks = [writer.let("[]") for _ in scan.cod[scan.carried :]]
+        counters, repeats = (*self.place.counters, counter), self.place.repeats
+        repeats += (counter,) if scan.fresh else ()
+        place = _Place(self._titles(edge), counters, repeats, self.sites[index])
+        carried = tuple(state[i].code for i in changing)
+        with writer.block() as statements:
+            results = _Lowering(self.program, body, place).run(state + slices)
+            for stack, value, array in zip(
+                stacks, results[scan.carried :], scan.cod[scan.carried :]
+            ):
+                writer.add(Line((), f"{stack}.append({self._exactly(value, array)})"))
+            writer.assign(carried, (self._exactly(results[i], dom[i]) for i in changing))
+        writer.add(Loop(counter, writer.size(scan.axis.size), carried, statements))
+        for stack, array in zip(stacks, scan.cod[scan.carried :]):
+            shape, dtype = writer.shape(sizes_of(array.shape)), dtype_of(array.datatype)
+            code = f"kernels.stack({stack}, {scan.depth}, {shape}, {dtype}, device)"
+            state.append(plain(writer.let(code), array.shape, dtype))
+        self.values.update(zip(edge.outputs, state))
+
+    def _slice(self, value: Value, axis: int, counter: str) -> Value:
+        """The slice of `value` at position `counter` of `axis`."""
+        code, dims = value.code, tuple(other for other in value.dims if other != axis)
+        if axis in value.dims:
+            code = f"{self.writer.let(f'{code}.unbind({value.dims.index(axis)})')}[{counter}]"
+        places = [other - (other > axis) for other in value.axes]
+        shape = value.shape[:axis] + value.shape[axis + 1 :]
+        return relabelled(replace(value, code=code, dims=dims, form=None), places, shape)
+
+    def _cases(self, index: int, cases: Cases) -> None:
+        """[T-CASES] Both branches leave whole tensors in the same variables."""
+        edge, writer = self.graph.edges[index], self.writer
+        given = [self._settled(wire) for wire in edge.inputs]
+        names = [writer.fresh() for _ in edge.outputs]
+        site = self.sites[index]
+        blocks, dtypes = [], []
+        for branch in (cases.then, cases.otherwise):
+            place = replace(self.place, titles=self._titles(edge), first_site=site)
+            lowering = _Lowering(self.program, to_hypergraph(branch), place)
+            with writer.block() as statements:
+                results = lowering.run([self._entering(*pair) for pair in zip(given, branch.dom)])
+                for name, value in zip(names, results):
+                    writer.assign([name], [whole(writer, value)])
+            blocks.append(statements)
+            dtypes.append([value.dtype for value in results])
+            site = lowering.sites[-1]
+        writer.add(Branch(writer.condition(cases.condition), *blocks))
+        for wire, name, array, first, second in zip(edge.outputs, names, cases.cod, *dtypes):
+            self.values[wire] = plain(name, array.shape, first if first == second else UNKNOWN)
+
+    def _entering(self, value: Value, array: Array) -> Value:
+        """A wire of another rank can only come, whole, from an earlier case split."""
+        if len(value.shape) != len(array.shape):
+            value = plain(whole(self.writer, value), array.shape, value.dtype)
+        value = replace(value, shape=sizes_of(array.shape))
+        return converted(self.writer, value, dtype_of(array.datatype))
