@@ -25,10 +25,7 @@ class Assumptions:
     @staticmethod
     def of(node: Node, assume: str | Iterable[str] = ()) -> Assumptions:
         names = Names(node)
-        texts = [assume] if isinstance(assume, str) else assume
-        if not isinstance(texts, Iterable):
-            raise BadInput(f"`assume` takes a list of texts such as 'k <= n', not {assume!r}")
-        stated = all_of(*(parse_condition(text, names.size) for text in texts))
+        stated = all_of(*(parse_condition(text, names.size) for text in assumption_texts(assume)))
         return Assumptions(names, stated, all_of(*_embedded(node)))
 
     @property
@@ -48,6 +45,12 @@ class Assumptions:
                 if not conditions.holds(part, values):
                     return conditions.render(part, self.names)
         return None
+
+
+def assumption_texts(assume: str | Iterable[str]) -> tuple[str, ...]:
+    if not isinstance(assume, Iterable):
+        raise BadInput(f"`assume` takes a list of texts such as 'k <= n', not {assume!r}")
+    return (assume,) if isinstance(assume, str) else tuple(assume)
 
 
 def _embedded(root: Node) -> Iterator[Condition]:

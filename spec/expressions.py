@@ -127,6 +127,13 @@ class Reader:
         with self.nested():
             return self._as_condition(self._disjunction(), since)
 
+    def number(self) -> Size:
+        digits = self.next.text.replace("_", "")
+        if len(digits) > 100:
+            raise self.error("this number has more than 100 digits", self.position)
+        self.position += 1
+        return Size.of(int(digits))
+
     def _as_size(self, value: Size | Condition, since: int) -> Size:
         if not isinstance(value, Size):
             raise self.error("expected a size, found a condition", since)
@@ -227,11 +234,9 @@ class Reader:
             return value
         if token.kind not in ("number", "name") or token.text in _WORDS:
             raise self.unexpected("a name or a number")
-        self.position += 1
         if token.kind == "number":
-            if len(token.text) > 100:
-                raise self.error("this number has more than 100 digits", since)
-            return Size.of(int(token.text.replace("_", "")))
+            return self.number()
+        self.position += 1
         if token.text in ("True", "False"):
             return TRUE if token.text == "True" else FALSE
         if token.text in _CALLS and self.next.text == "(":

@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from weaves.spec import operators as op
-from weaves.spec.arrays import BOOL, REAL, Array, Arrays, Shape
+from weaves.spec.arrays import BOOL, REAL, Array, Shape
 from weaves.spec.errors import BadTerm
-from weaves.spec.hypergraph import Edge, GraphBuilder, Wires, from_hypergraph, to_hypergraph
-from weaves.spec.lifting import reindexing
+from weaves.spec.given_noise import at_given_noise
+from weaves.spec.hypergraph import Edge, GraphBuilder, Wires, from_hypergraph, to_hypergraph, wired
 from weaves.spec.naming import distinct_names
 from weaves.spec.nodes import Broadcast, Cases, Lift, Node, Scan, Weight, children
+from weaves.spec.roots import permutation, reindexing, repetition
 from weaves.spec.sizes import Var
-from weaves.spec.strides import Route
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,8 @@ class Parameter:
         return ".".join(str(next(numbers)) if p == "*" else p for p in self.name.split("."))
 
     def instances(self, sizes: Mapping[Var, int]) -> Iterator[tuple[tuple[int, ...], str]]:
-        for repetition in itertools.product(*(range(a.size.evaluate(sizes)) for a in self.repeats)):
-            yield repetition, self.name_at(repetition)
+        for steps in itertools.product(*(range(a.size.evaluate(sizes)) for a in self.repeats)):
+            yield steps, self.name_at(steps)
 
 
 def weight_uses(root: Node) -> Iterator[tuple[Weight, Shape]]:
@@ -112,9 +112,9 @@ def expose_weights(root: Node) -> Node:
     return from_hypergraph(builder.finish(weights + inputs, outputs))
 
 
-def expose_noise(root: Node, opener: Opener) -> Node:
+def expose_noise(root: Node) -> Node:
     """`root` with the noise of each of its `noise_sites` as a further input."""
-    return _expose(root, opener, lambda scan: True)
+    return _expose(root, at_given_noise, lambda scan: True)
 
 
 def _weights_in_order(node: Node) -> Iterator[Weight]:
@@ -125,7 +125,7 @@ def _weights_in_order(node: Node) -> Iterator[Weight]:
 
 
 def _open_weight(node: Node) -> Node | None:
-    return reindexing(node.array, (), node.origin) if isinstance(node, Weight) else None
+    return reindexing(node.array, ()) if isinstance(node, Weight) else None
 
 
 def _expose(root: Node, opener: Opener, per_step: Callable[[Scan], bool]) -> Node:
@@ -147,20 +147,14 @@ def _expose(root: Node, opener: Opener, per_step: Callable[[Scan], bool]) -> Nod
     return from_hypergraph(builder.finish(graph.inputs + added, graph.outputs))
 
 
-def _rewired(dom: Arrays, build: Callable[[GraphBuilder, Wires], Wires]) -> Node:
-    builder = GraphBuilder()
-    inputs = builder.new_wires(dom)
-    return from_hypergraph(builder.finish(inputs, build(builder, inputs)))
-
-
 def _open_cases(cases: Cases, then: Node, otherwise: Node) -> Node:
     count = len(cases.dom)
     first, second = then.dom[count:], otherwise.dom[count:]
     cut = count + len(first)
     return replace(
         cases,
-        then=_rewired(then.dom + second, lambda b, w: b.add(then, w[:cut])),
-        otherwise=_rewired(
+        then=wired(then.dom + second, lambda b, w: b.add(then, w[:cut])),
+        otherwise=wired(
             otherwise.dom[:count] + first + second,
             lambda b, w: b.add(otherwise, w[:count] + w[cut:]),
         ),
@@ -180,14 +174,10 @@ def _open_scan(scan: Scan, body: Node, per_step: bool) -> Node:
         array = builder.wires[wire]
         order = list(range(len(array.shape)))
         order.insert(target, order.pop(source))
-        picks = tuple(order.index(i) for i in range(len(order)))
-        route = Route.picking(tuple(array.shape[i] for i in order), picks)
-        return wire if source == target else builder.add(reindexing(array, (route,)), (wire,))[0]
+        return wire if source == target else builder.add(permutation(array, order), (wire,))[0]
 
     def spread(builder: GraphBuilder, wire: int) -> int:
-        array = builder.wires[wire]
-        route = Route.picking((scan.axis, *array.shape), tuple(range(1, len(array.shape) + 1)))
-        return builder.add(reindexing(array, (route,)), (wire,))[0]
+        return builder.add(repetition((scan.axis,), builder.wires[wire]), (wire,))[0]
 
     def build(builder: GraphBuilder, wires: Wires) -> Wires:
         stacked = (moved(builder, wire, scan.depth, 0) for wire in wires[scan.carried : count])
@@ -196,4 +186,4 @@ def _open_scan(scan: Scan, body: Node, per_step: bool) -> Node:
         restored = (moved(builder, wire, 0, scan.depth) for wire in outputs[scan.carried :])
         return (*outputs[: scan.carried], *restored)
 
-    return _rewired(scan.dom + (front.dom[count:] if per_step else hidden), build)
+    return wired(scan.dom + (front.dom[count:] if per_step else hidden), build)

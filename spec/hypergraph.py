@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeAlias, assert_never
 
@@ -83,6 +83,10 @@ class GraphBuilder:
         self.edges.append(Edge(node, inputs, outputs, scopes))
         return outputs
 
+    def apply(self, make: Callable[..., Node], *inputs: int) -> int:
+        """Add the one-output node that `make` builds for the arrays on `inputs`."""
+        return self.add(make(*(self.wires[wire] for wire in inputs)), inputs)[0]
+
     def inline(self, node: Node, inputs: Wires, scopes: tuple[Scope, ...] = ()) -> Wires:
         """Add the roots of `node` as edges."""
         if len(inputs) != len(node.dom):
@@ -138,9 +142,14 @@ def from_hypergraph(graph: Hypergraph) -> Node:
     return _term(graph.wires, graph.inputs, graph.edges, graph.outputs, 0)
 
 
-def _term(
-    types: Arrays, inputs: Wires, edges: Sequence[Edge], outputs: Wires, depth: int
-) -> Node:
+def wired(dom: Arrays, build: Callable[[GraphBuilder, Wires], Wires]) -> Node:
+    """The term whose graph `build` draws, from the input wires to the ones that it returns."""
+    builder = GraphBuilder()
+    inputs = builder.new_wires(dom)
+    return from_hypergraph(builder.finish(inputs, build(builder, inputs)))
+
+
+def _term(types: Arrays, inputs: Wires, edges: Sequence[Edge], outputs: Wires, depth: int) -> Node:
     def arrays(wires: Iterable[int]) -> Arrays:
         return tuple(types[wire] for wire in wires)
 
@@ -202,7 +211,9 @@ def canonical(graph: Hypergraph) -> Hypergraph:
         if any(isinstance(node, Require | Assume) for node in distinct_nodes(edge.node))
     ]
     builder = GraphBuilder()
-    renamed = dict(zip(graph.inputs, builder.new_wires(tuple(graph.wires[w] for w in graph.inputs))))
+    renamed = dict(
+        zip(graph.inputs, builder.new_wires(tuple(graph.wires[w] for w in graph.inputs)))
+    )
     placed: set[int] = set()
     stack = [*(producer[w] for w in graph.outputs if w in producer), *statements][::-1]
     while stack:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from weaves.spec.arrays import Array, Arrays, Shape
+from weaves.spec.arrays import Arrays, Shape
 from weaves.spec.nodes import (
     Broadcast,
     Compose,
@@ -18,22 +18,8 @@ from weaves.spec.nodes import (
     Weight,
     map_children,
 )
-from weaves.spec.operators import Identity
-from weaves.spec.origins import Origin
-from weaves.spec.strides import IndexMap, Route, lifted_step
-
-
-def reindexing(source: Array, index_map: IndexMap, origin: Origin | None = None) -> Broadcast:
-    """`[a; η]`: `source` read through `index_map`."""
-    shape = index_map[0].dom if index_map else source.shape
-    operand = Operand(source.datatype, Weave(source.shape), index_map)
-    return Broadcast(Identity(), shape, (operand,), (Weave(shape),), origin=origin)
-
-
-def repetition(axes: Shape, source: Array, origin: Origin | None = None) -> Broadcast:
-    """`source` repeated over new leading `axes`."""
-    shape = axes + source.shape
-    return reindexing(source, (Route.picking(shape, tuple(range(len(axes), len(shape)))),), origin)
+from weaves.spec.roots import repetition
+from weaves.spec.strides import lifted_step
 
 
 def without_lifts(node: Node, axes: Shape = ()) -> Node:
@@ -52,7 +38,9 @@ def without_lifts(node: Node, axes: Shape = ()) -> Node:
     match node:
         case Broadcast():
             inputs = tuple(
-                Operand(x.datatype, weave(x.weave), tuple(lifted_step(axes, s) for s in x.index_map))
+                Operand(
+                    x.datatype, weave(x.weave), tuple(lifted_step(axes, s) for s in x.index_map)
+                )
                 for x in node.inputs
             )
             outputs = tuple(map(weave, node.outputs))
@@ -64,6 +52,6 @@ def without_lifts(node: Node, axes: Shape = ()) -> Node:
         case Scan():
             return replace(node, body=without_lifts(node.body, axes), depth=node.depth + len(axes))
         case Weight():
-            return Compose((node, repetition(axes, node.array, node.origin)))
+            return Compose((node, replace(repetition(axes, node.array), origin=node.origin)))
         case _:
             return map_children(node, lambda child: without_lifts(child, axes))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from weaves.spec.arrays import ELLIPSIS, Axis
 from weaves.spec.errors import BadInput, suggestion
@@ -33,9 +33,10 @@ class Names:
     """The sizes that a term, or any core value, speaks of. Calling it names a variable.
 
     `free` lists the free sizes in order of first appearance. The size of `...` is `leading`.
+    Only variables that are the root's `own` can be looked up by name.
     """
 
-    def __init__(self, root: object) -> None:
+    def __init__(self, root: object, own: Callable[[Var], bool] = lambda var: True) -> None:
         free: dict[Var, None] = {}
         self.sizes: dict[Var, Size] = {}
         for part in parts_of(root):
@@ -45,7 +46,7 @@ class Names:
                 self.sizes.setdefault(part.name, part.size)
         self.free = tuple(free)
         self.sizes.update({var: Size.of(var) for var in free})
-        self._names = distinct_names(self.sizes, {ELLIPSIS: "leading"})
+        self._names = distinct_names(filter(own, self.sizes), {ELLIPSIS: "leading"})
         self._variables = {name: var for var, name in self._names.items()}
 
     def __call__(self, var: Var) -> str:

@@ -285,7 +285,8 @@ class _Statement(_Located):
         return ()
 
 
-Effect: TypeAlias = Literal["raises", "silent"]
+Effect: TypeAlias = Literal["raises", "silent", "unknown"]
+"""What breaking a rule does. `unknown` marks sizes at which the term says nothing."""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cache
 from typing import Any, TypeVar
 
-from weaves.spec.arrays import Axis, Shape
+from weaves.spec.arrays import Axis, Shape, volume
 from weaves.spec.conditions import Condition, map_sizes
 from weaves.spec.origins import Origin
 from weaves.spec.sizes import Size, Var
@@ -86,8 +86,11 @@ class Substitution:
     def _rebuilt(self, value: Any) -> Any:
         if isinstance(value, Axis):
             name = value.name and self.names.get(value.name, value.name)
-            gained = self.factors.get(value.name, ()) if value.name else ()
-            axis = Axis(self._apply(value.size), name, self._apply(value.factors) or gained)
+            size, factors = self._apply(value.size), self._apply(value.factors)
+            if not factors and value.name in self.factors:
+                gained = self.factors[value.name]
+                factors = gained if volume(gained) == size else ()
+            axis = Axis(size, name, factors)
             return value if axis == value else axis
         if isinstance(value, Condition):
             return map_sizes(value, self._apply)

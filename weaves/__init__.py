@@ -1,1 +1,110 @@
-"""Deep-learning models as terms, proved well formed for all sizes."""
+"""Deep-learning models as terms, proved well formed for all sizes.
+
+Importing this package loads neither torch nor z3: each is loaded when first needed.
+"""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from weaves.spec.errors import BadInput, WeavesError
+from weaves.spec.model import Model
+from weaves.spec.serialization import dumps, loads
+from weaves.spec.shorthand.control import cases, identity, require, scan, wires
+from weaves.spec.shorthand.layers import embedding, layer_norm, linear, rms_norm, weight
+from weaves.spec.shorthand.masks import mask
+from weaves.spec.shorthand.operations import (
+    categorical,
+    concat,
+    constant,
+    coordinate,
+    dropout,
+    einsum,
+    elementwise,
+    gather,
+    noise,
+    reduce,
+    scatter_add,
+    softmax,
+    topk,
+)
+from weaves.spec.shorthand.reindexing import rearrange, reindex
+from weaves.spec.shorthand.term import Term, term
+from weaves.spec.shorthand.values import where
+from weaves.spec.shorthand.windows import conv, pool
+
+if TYPE_CHECKING:
+    from weaves import models
+    from weaves.checker.report import NotVerified, Report
+    from weaves.checker.verify import check
+    from weaves.runtime.compiler import compile
+    from weaves.runtime.crosscheck import crosscheck
+    from weaves.semantics.kernel import denote
+
+__all__ = [
+    "BadInput",
+    "Model",
+    "NotVerified",
+    "Report",
+    "Term",
+    "WeavesError",
+    "cases",
+    "categorical",
+    "check",
+    "compile",
+    "concat",
+    "constant",
+    "conv",
+    "coordinate",
+    "crosscheck",
+    "denote",
+    "dropout",
+    "dumps",
+    "einsum",
+    "elementwise",
+    "embedding",
+    "gather",
+    "identity",
+    "layer_norm",
+    "linear",
+    "loads",
+    "mask",
+    "models",
+    "noise",
+    "pool",
+    "rearrange",
+    "reduce",
+    "reindex",
+    "require",
+    "rms_norm",
+    "scan",
+    "scatter_add",
+    "softmax",
+    "term",
+    "topk",
+    "weight",
+    "where",
+    "wires",
+]
+
+_LAZY = {
+    "NotVerified": "weaves.checker.report",
+    "Report": "weaves.checker.report",
+    "check": "weaves.checker.verify",
+    "compile": "weaves.runtime.compiler",
+    "crosscheck": "weaves.runtime.crosscheck",
+    "denote": "weaves.semantics.kernel",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "models":
+        return importlib.import_module("weaves.models")
+    if name in _LAZY:
+        return getattr(importlib.import_module(_LAZY[name]), name)
+    raise AttributeError(f"module 'weaves' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)
