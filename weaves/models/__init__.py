@@ -1,1 +1,8 @@
-"""Models written as terms."""
+"""The model library, pretrained checkpoints, and text generation."""
+
+from weaves.models.checkpoints import pretrained
+from weaves.models.families import library
+from weaves.models.generation import generate
+from weaves.models.storage import Unavailable
+
+__all__ = ["Unavailable", "generate", "library", "pretrained"]

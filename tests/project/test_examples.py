@@ -1,0 +1,42 @@
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+import weaves as wv
+from weaves.spec.shorthand.term import Term
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def terms_in(path):
+    terms = [value for value in runpy.run_path(str(path)).values() if isinstance(value, Term)]
+    assert terms
+    return terms
+
+
+@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("well_formed/*.py")), ids=lambda p: p.stem)
+def test_well_formed_examples_are_verified_and_pass_the_crosscheck(path):
+    for term in terms_in(path):
+        assert wv.check(term).verdict == "verified"
+        assert wv.crosscheck(term).ok
+
+
+@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("ill_formed/*.py")), ids=lambda p: p.stem)
+def test_ill_formed_examples_break_the_rule_that_they_name(path):
+    rule = re.match(r'"""Breaks (W-[A-Z]+)\.', path.read_text())[1]
+    for term in terms_in(path):
+        assert {found.rule for found in wv.check(term).counterexamples} == {rule}
+
+
+def test_with_no_network_the_demo_says_so_and_does_every_step(python, tmp_path):
+    outcome = python("examples/demo.py", HF_HUB_OFFLINE=1, HF_HUB_CACHE=tmp_path)
+    assert outcome.status == 0, outcome.out + outcome.err
+    preface, verified, compared, text, too_long, mask = outcome.out.split("\n== ")
+    assert "Using a small built-in GPT-2" in preface
+    assert "verified" in verified and "n <= 1024" in verified
+    assert "$ weaves crosscheck" in compared
+    assert len(text.rstrip("\n").splitlines()[-1]) == len("The quick brown fox") + 20
+    assert "n = 1025" in too_long
+    assert "W-BROADCAST" in mask

@@ -1,0 +1,5 @@
+"""The `weaves` command."""
+
+from weaves.cli.application import main
+
+__all__ = ["main"]

@@ -1,0 +1,111 @@
+"""What the commands print: results on stdout, and errors and progress on stderr.
+
+Text goes out as `rich.text.Text`, never as a string, so nothing in it is read as markup.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from enum import IntEnum
+from typing import Any
+
+import typer
+from rich.console import Console
+from rich.text import Text
+
+from weaves.checker.report import NotVerified
+from weaves.spec.errors import WeavesError
+
+
+class Status(IntEnum):
+    VERIFIED = 0
+    REFUTED = 1
+    BAD_INPUT = 2
+    UNKNOWN = 3
+    FAULT = 70
+
+    @staticmethod
+    def of(verdict: str) -> Status:
+        return Status[verdict.upper()]
+
+
+_STYLES = {
+    r"(?m)^(error(\[[\w-]+\])?|refuted|mismatch)\b\]?": "bold red",
+    r"(?m)^(verified|agrees?)\b": "bold green",
+    r"(?m)^unknown(\[[\w-]+\])?": "bold yellow",
+    r"(?m)^ *(\d* *\||-->|=(?= ))": "blue",
+    r"(?m)(?<= )\^+(?= |$)": "bold red",
+}
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def _text(text: str, style: str = "") -> Text:
+    """`text` with its control characters spelt out, so that it cannot steer a terminal."""
+    return Text(_CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text), style=style)
+
+
+def show(text: str, *, style: str = "", stderr: bool = False) -> None:
+    Console(stderr=stderr, soft_wrap=True).print(_text(text, style))
+
+
+def show_report(text: str, *, stderr: bool = False) -> None:
+    styled = _text(text.rstrip("\n"))
+    for pattern, style in _STYLES.items():
+        styled.highlight_regex(pattern, style)
+    Console(stderr=stderr, soft_wrap=True).print(styled)
+
+
+def show_error(message: str) -> None:
+    show_report(f"error: {message}", stderr=True)
+
+
+def show_json(document: dict[str, Any]) -> None:
+    print(json.dumps(document, indent=2), flush=True)
+
+
+@contextmanager
+def refusals(as_json: bool = False) -> Iterator[None]:
+    """End the command with a message and a status if its input is bad or is not verified."""
+    try:
+        yield
+    except NotVerified as error:
+        if as_json:
+            show_json(error.report.to_json())
+        else:
+            show_report(error.report.render())
+        raise typer.Exit(Status.of(error.report.verdict)) from error
+    except WeavesError as error:
+        show_error(str(error))
+        if as_json:
+            show_json({"error": str(error)})
+        raise typer.Exit(Status.BAD_INPUT) from error
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[str, int, int], None]]:
+    """A bar on stderr, if that is a terminal. Move it with a label, the work done and the whole."""
+    console = Console(stderr=True)
+    if not console.is_terminal:
+        yield lambda label, done, total: None
+        return
+
+    from rich import progress
+
+    with progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeElapsedColumn(),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+    ) as bars:
+        task = bars.add_task(_text(label).plain, total=None)
+        sys.stdout.flush()
+        yield lambda label, done, total: bars.update(
+            task, description=_text(label).plain, completed=done, total=total
+        )

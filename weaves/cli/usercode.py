@@ -1,0 +1,124 @@
+"""Running a user's Python file or module, to find the terms in it."""
+
+from __future__ import annotations
+
+import importlib
+import linecache
+import os
+import sys
+import sysconfig
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from types import ModuleType
+
+from weaves.spec.errors import BadInput, WeavesError
+from weaves.spec.origins import Origin
+
+
+def run_file(path: Path) -> ModuleType:
+    """Import `path`: within its package if it has one, and with its neighbours importable."""
+    path = Path(os.path.abspath(path))
+    root = path.parent
+    while (root / "__init__.py").is_file() and root.name.isidentifier():
+        root = root.parent
+    name = ".".join(path.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
+    with _importing(str(Origin(str(path))), root):
+        if root != path.parent and "." not in path.stem and _is_found_in(root, name):
+            return importlib.import_module(name)
+        module = ModuleType("_target" if name in sys.modules else name)
+        module.__file__ = str(path)
+        sys.modules[module.__name__] = module
+        exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+        return module
+
+
+def run_module(name: str) -> ModuleType:
+    with _importing(name, Path.cwd()):
+        return importlib.import_module(name)
+
+
+def _is_found_in(root: Path, name: str) -> bool:
+    """Whether the top package of `name` is the one in `root`, and not a namesake loaded before."""
+    top = name.partition(".")[0]
+    return top not in sys.modules or _lies_in(root, top)
+
+
+def _lies_in(root: Path, top: str) -> bool:
+    module = sys.modules.get(top)
+    places = [*getattr(module, "__path__", ()), getattr(module, "__file__", None)]
+    return any(place and Path(place).parent == root for place in places)
+
+
+@contextmanager
+def _importing(label: str, root: Path) -> Iterator[None]:
+    search_path, arguments, directory = list(sys.path), sys.argv, os.getcwd()
+    loaded = set(sys.modules)
+    sys.path.insert(0, str(root))
+    sys.argv = [label]
+    importlib.invalidate_caches()
+    try:
+        with _printing_to_stderr():
+            yield
+    except (Exception, SystemExit) as error:
+        os.chdir(directory)
+        raise BadInput(_failure(label, error)) from error
+    finally:
+        # Forget the user's modules, or the next target's `import layers` would get this one's.
+        new = sys.modules.keys() - loaded
+        if not _is_installed(str(root)):
+            own = {top for top in new if "." not in top and _lies_in(root, top)}
+            for name in new:
+                if name.partition(".")[0] in own:
+                    del sys.modules[name]
+        sys.path[:], sys.argv = search_path, arguments
+        os.chdir(directory)
+
+
+@contextmanager
+def _printing_to_stderr() -> Iterator[None]:
+    """Keep stdout for the report, whether Python, C or a child process prints."""
+    stdout = sys.stdout
+    stdout.flush()
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        stdout.flush()
+        os.dup2(saved, 1)
+        os.close(saved)
+
+
+def _is_installed(file: str) -> bool:
+    libraries = (sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib"))
+    return file.startswith("<") or any(Path(file).is_relative_to(path) for path in libraries)
+
+
+def _failure(label: str, error: BaseException) -> str:
+    """The cause, at the innermost line that is the user's own."""
+    lines = [
+        Origin(frame.f_code.co_filename, line)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__", "").partition(".")[0] not in ("weaves", "importlib")
+        and not frame.f_code.co_filename.startswith("<")
+    ]
+    own = [origin for origin in lines if not _is_installed(origin.file)] or lines
+    origin = own[-1] if own else None
+    if isinstance(error, SyntaxError):
+        cause = f"{type(error).__name__}: {error.msg}"
+        if error.filename and error.lineno and os.path.isfile(error.filename):
+            origin = Origin(error.filename, error.lineno)
+    elif isinstance(error, SystemExit):
+        cause = f'it exits with {error.code!r}; put that under `if __name__ == "__main__":`'
+    elif isinstance(error, WeavesError):
+        cause = str(error)
+    else:
+        cause = f"{type(error).__name__}: {error}".removesuffix(": ")
+    message = f"cannot load {label}: {cause}"
+    if origin is None:
+        return message
+    source = linecache.getline(origin.file, origin.line).strip()[:200]
+    return f"{message}\n  --> {origin}" + (f"\n  {origin.line} | {source}" if source else "")

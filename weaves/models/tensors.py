@@ -1,0 +1,157 @@
+"""A checkpoint's safetensors files: matching their headers to a term's weights, and loading."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from safetensors import SafetensorError, safe_open
+
+from weaves.models.families import Family
+from weaves.models.storage import Storage, require
+from weaves.spec.errors import BadInput
+from weaves.spec.files import read_json
+from weaves.spec.hidden import parameters
+from weaves.spec.nodes import Node
+
+if TYPE_CHECKING:
+    import torch
+
+WHOLE, INDEX = "model.safetensors", "model.safetensors.index.json"
+_REAL_FORMATS = ("BF16", "F16", "F32", "F64")
+_MOST_FAULTS = 8
+
+
+@dataclass(frozen=True)
+class Stored:
+    """One tensor, as a header describes it."""
+
+    file: Path
+    key: str
+    shape: tuple[int, ...]
+    format: str
+
+
+def stored_tensors(storage: Storage) -> list[Stored]:
+    if whole := storage.find(WHOLE):
+        return _header(whole)
+    if index := storage.find(INDEX):
+        return _sharded(storage, index)
+    raise BadInput(
+        f"`{storage.name}` has no {WHOLE} or {INDEX}. Weights in pytorch_model.bin are pickles, "
+        "which weaves never loads: save them again as safetensors"
+    )
+
+
+def match_weights(
+    source: str, stored: Iterable[Stored], node: Node, family: Family, copies: Mapping[str, str]
+) -> dict[str, list[Stored]]:
+    """For each weight of `node`, the tensors that hold it. Refuses all else by name."""
+    held: dict[str, list[Stored]] = {}
+    for tensor in stored:
+        name = tensor.key.removeprefix(family.prefix)
+        if not re.fullmatch(family.buffers, name):
+            held.setdefault(copies.get(name, name), []).append(tensor)
+    faults = list(itertools.islice(_faults(held, node), _MOST_FAULTS + 1))
+    if faults:
+        listed = faults[:_MOST_FAULTS] + ["and more"] * (len(faults) > _MOST_FAULTS)
+        raise BadInput(
+            "\n  ".join([f"the tensors of `{source}` do not fit its config.json:", *listed])
+        )
+    return held
+
+
+def load(held: Mapping[str, list[Stored]]) -> dict[str, torch.Tensor]:
+    """The weights by name. One that is stored twice must be the same both times."""
+    import torch
+
+    wanted = sorted(itertools.chain(*held.values()), key=lambda tensor: tensor.file)
+    values: dict[Stored, torch.Tensor] = {}
+    for file, tensors in itertools.groupby(wanted, key=lambda tensor: tensor.file):
+        with _opened(file, "pt") as opened:
+            values.update({tensor: opened.get_tensor(tensor.key) for tensor in tensors})
+    for name, (first, *others) in held.items():
+        for other in others:
+            if not torch.equal(values[first], values[other]):
+                raise BadInput(
+                    f"{other.file}: `{first.key}` and `{other.key}` differ, "
+                    f"but config.json makes them one weight, `{name}`"
+                )
+    return {name: values[tensors[0]] for name, tensors in held.items()}
+
+
+def _faults(held: Mapping[str, list[Stored]], node: Node) -> Iterator[str]:
+    expected = set()
+    for name, shape in _weights(node):
+        expected.add(name)
+        if name not in held:
+            yield f"`{name}` is missing"
+        for tensor in held.get(name, ()):
+            if tensor.shape != shape:
+                yield f"`{tensor.key}` has shape {list(tensor.shape)}, but must have {list(shape)}"
+            elif tensor.format not in _REAL_FORMATS:
+                yield f"`{tensor.key}` is {tensor.format}, not one of {', '.join(_REAL_FORMATS)}"
+    for name in sorted(held.keys() - expected):
+        yield f"`{held[name][0].key}` is not a weight of this model"
+
+
+def _weights(node: Node) -> Iterator[tuple[str, tuple[int, ...]]]:
+    """Each weight's name and shape, lazily: a configuration can claim any number of layers."""
+    for parameter in parameters(node).values():
+        shape = tuple(axis.size.evaluate({}) for axis in parameter.weight.array.shape)
+        counts = [axis.size.evaluate({}) for axis in parameter.repeats]
+        yield from ((parameter.name_at(repetition), shape) for repetition in _repetitions(counts))
+
+
+def _repetitions(counts: list[int]) -> Iterator[tuple[int, ...]]:
+    if not counts:
+        yield ()
+        return
+    for first in range(counts[0]):
+        yield from ((first, *rest) for rest in _repetitions(counts[1:]))
+
+
+@contextmanager
+def _opened(file: Path, framework: str) -> Iterator[Any]:
+    try:
+        with safe_open(file, framework) as opened:
+            yield opened
+    except (SafetensorError, OSError) as error:
+        raise BadInput(f"{file}: {_damage(file)} ({error})") from error
+
+
+def _damage(file: Path) -> str:
+    try:
+        with file.open("rb") as stream:
+            if stream.read(24).startswith(b"version https://git-lfs"):
+                return "this is a Git LFS pointer, not the weights; run `git lfs pull`"
+    except OSError:
+        return "cannot be read"
+    return "not a whole safetensors file"
+
+
+def _header(file: Path) -> list[Stored]:
+    with _opened(file, "numpy") as opened:
+        slices = {key: opened.get_slice(key) for key in opened.keys()}
+        return [Stored(file, key, tuple(s.get_shape()), s.get_dtype()) for key, s in slices.items()]
+
+
+def _sharded(storage: Storage, index: Path) -> list[Stored]:
+    document = read_json(index)
+    places = document.get("weight_map") if isinstance(document, dict) else None
+    if not isinstance(places, dict):
+        raise BadInput(f"{index}: expected a `weight_map` from tensors to files")
+    for key, shard in places.items():
+        if not (isinstance(shard, str) and re.fullmatch(r"[^/\\:\0]+\.safetensors", shard)):
+            raise BadInput(f"{index}: `{key}` must be in a .safetensors file beside the index")
+    headers = {shard: _header(require(storage, shard)) for shard in sorted(set(places.values()))}
+    present = {(tensor.key, shard) for shard, header in headers.items() for tensor in header}
+    for key, shard in places.items():
+        if (key, shard) not in present:
+            raise BadInput(f"{index}: `{key}` is listed in {shard}, which does not hold it")
+    return list(itertools.chain(*headers.values()))
