@@ -24,7 +24,7 @@ class Assumptions:
 
     @staticmethod
     def of(node: Node, assume: str | Iterable[str] = ()) -> Assumptions:
-        names = Names(node)
+        names = Names((node.dom, node))  # the sizes of the inputs come first
         stated = all_of(*(parse_condition(text, names.size) for text in assumption_texts(assume)))
         return Assumptions(names, stated, all_of(*_embedded(node)))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeAlias, assert_never
 
@@ -30,6 +30,7 @@ from weaves.spec.nodes import (
     side_by_side,
 )
 from weaves.spec.origins import Origin
+from weaves.spec.variants import Variants, output_variants
 
 Wires: TypeAlias = tuple[int, ...]
 
@@ -139,7 +140,13 @@ def to_hypergraph(node: Node) -> Hypergraph:
 
 def from_hypergraph(graph: Hypergraph) -> Node:
     """A term with this graph, its edges in order and its blocks restored."""
-    return _term(graph.wires, graph.inputs, graph.edges, graph.outputs, 0)
+    variants = {
+        wire: types
+        for edge in graph.edges
+        for wire, types in zip(edge.outputs, output_variants(edge.node))
+        if len(types) > 1
+    }
+    return _term(_Types(graph.wires, variants), graph.inputs, graph.edges, graph.outputs, 0)
 
 
 def wired(dom: Arrays, build: Callable[[GraphBuilder, Wires], Wires]) -> Node:
@@ -149,13 +156,37 @@ def wired(dom: Arrays, build: Callable[[GraphBuilder, Wires], Wires]) -> Node:
     return from_hypergraph(builder.finish(inputs, build(builder, inputs)))
 
 
-def _term(types: Arrays, inputs: Wires, edges: Sequence[Edge], outputs: Wires, depth: int) -> Node:
-    def arrays(wires: Iterable[int]) -> Arrays:
-        return tuple(types[wire] for wire in wires)
+@dataclass(frozen=True)
+class _Types:
+    """The types of wires; one that comes from a case split may have several."""
 
+    wires: Arrays
+    variants: Mapping[int, Variants]
+
+    def of(self, wires: Wires) -> Arrays:
+        return tuple(self.wires[wire] for wire in wires)
+
+    def wiring(self, have: Wires, want: Wires, chosen: Mapping[int, Array] = {}) -> Node:
+        """The rearrangement from `have` to `want`, split into cases where their types are."""
+        varied = next((w for w in have if w in self.variants and w not in chosen), None)
+        if varied is None:
+            position = {wire: i for i, wire in enumerate(have)}
+            dom = tuple(chosen.get(wire) or self.wires[wire] for wire in have)
+            return Rearrange(dom, tuple(position[wire] for wire in want))
+        conditions = [condition for condition, _ in self.variants[varied]]
+        alike = [w for w in have if [c for c, _ in self.variants.get(w, ())] == conditions]
+        *branches, node = (
+            self.wiring(have, want, {**chosen, **{w: self.variants[w][i][1] for w in alike}})
+            for i in range(len(conditions))
+        )
+        for condition, branch in reversed(list(zip(conditions, branches))):
+            node = Cases(condition, branch, node)
+        return node
+
+
+def _term(types: _Types, inputs: Wires, edges: Sequence[Edge], outputs: Wires, depth: int) -> Node:
     def wiring(have: Wires, want: Wires) -> list[Node]:
-        position = {wire: i for i, wire in enumerate(have)}
-        return [] if have == want else [Rearrange(arrays(have), tuple(position[w] for w in want))]
+        return [] if have == want else [types.wiring(have, want)]
 
     edges = _blocks_as_edges(types, edges, outputs, depth)
     last_use = _last_uses(edges, outputs)
@@ -164,13 +195,13 @@ def _term(types: Arrays, inputs: Wires, edges: Sequence[Edge], outputs: Wires, d
     for step, edge in enumerate(edges):
         kept = tuple(wire for wire in live if last_use.get(wire, -1) > step)
         parts += wiring(live, edge.inputs + kept)
-        if not parts and edge.node.dom != arrays(edge.inputs):
-            parts.append(identity(arrays(live)))
-        parts.append(side_by_side(edge.node, identity(arrays(kept))))
+        if not parts and edge.node.dom != types.of(edge.inputs):
+            parts.append(types.wiring(live, live))
+        parts.append(side_by_side(edge.node, types.wiring(kept, kept)))
         live = edge.outputs + kept
     parts += wiring(live, outputs)
     flat = [p for part in parts for p in (part.parts if isinstance(part, Compose) else (part,))]
-    return in_sequence(Compose(tuple(flat))) if flat else identity(arrays(inputs))
+    return in_sequence(Compose(tuple(flat))) if flat else types.wiring(inputs, inputs)
 
 
 def _last_uses(edges: Sequence[Edge], outputs: Wires) -> dict[int, int]:
@@ -179,7 +210,7 @@ def _last_uses(edges: Sequence[Edge], outputs: Wires) -> dict[int, int]:
 
 
 def _blocks_as_edges(
-    types: Arrays, edges: Sequence[Edge], outputs: Wires, depth: int
+    types: _Types, edges: Sequence[Edge], outputs: Wires, depth: int
 ) -> list[Edge]:
     last_use = _last_uses(edges, outputs)
     grouped: list[Edge] = []

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 
-from weaves.spec.arrays import ELLIPSIS, Axis
+from weaves.spec.arrays import ELLIPSIS, Arrays, Axis
 from weaves.spec.errors import BadInput, suggestion
 from weaves.spec.sizes import Size, Var
 from weaves.spec.substitution import parts_of
@@ -54,6 +54,10 @@ class Names:
 
     def in_patterns(self, var: Var) -> str:
         return ELLIPSIS if var.name == ELLIPSIS else self(var)
+
+    def signature(self, dom: Arrays, cod: Arrays) -> str:
+        sides = (", ".join(array.render(self.in_patterns) for array in side) for side in (dom, cod))
+        return " -> ".join(sides).strip()
 
     def variable(self, name: str) -> Var:
         if name in self._variables:

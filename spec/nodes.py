@@ -5,6 +5,7 @@ Constructors refuse only what has no reading at all. Whether axes agree is for t
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -296,6 +297,10 @@ class Require(_Statement):
     message: str = ""
     rule: str = "W-REQUIRE"
     effect: Effect = "raises"
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch("W-[A-Z]{1,20}", self.rule):
+            raise BadTerm(f"a rule's label looks like W-REQUIRE, not {self.rule!r}")
 
 
 @dataclass(frozen=True)

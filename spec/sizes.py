@@ -103,7 +103,7 @@ class Size:
                     weight += inner.weight
         if weight > MAX_WEIGHT:
             raise BadTerm(f"a size has more than {MAX_WEIGHT} parts when written out")
-        self.variables = frozenset(variables)
+        self.variables: frozenset[Var] = frozenset(variables)
         self.weight: int = weight
 
     @staticmethod

@@ -23,8 +23,8 @@ def field_names(kind: type) -> tuple[str, ...]:
     return tuple(entry.name for entry in fields(kind) if entry.compare)
 
 
-def parts_of(root: object) -> Iterator[object]:
-    """Every distinct core object within `root`, parents first and left to right."""
+def parts_of(root: object, opaque: type | None = None) -> Iterator[object]:
+    """Every distinct core object in `root`, parents first, but none inside an `opaque` one."""
     seen: set[int] = set()
     stack = [root]
     while stack:
@@ -34,7 +34,7 @@ def parts_of(root: object) -> Iterator[object]:
             yield value
             if type(value) is tuple:
                 stack += reversed(value)
-            elif names := field_names(type(value)):  # type: ignore[arg-type]
+            elif type(value) is not opaque and (names := field_names(type(value))):  # type: ignore[arg-type]
                 stack += [getattr(value, name) for name in reversed(names)]
 
 
@@ -67,10 +67,10 @@ class Substitution:
         return Substitution({old: Size.of(new) for old, new in changed.items()}, changed)
 
     def __call__(self, value: T) -> T:
-        return self._apply(value) if self.sizes or self.names or self.factors else value  # type: ignore[no-any-return]
+        return self._apply(value) if self.sizes or self.names or self.factors else value
 
     def _apply(self, value: Any) -> Any:
-        kind = type(value)
+        kind: type = type(value)
         if kind is Size:
             return value.substitute(self.sizes)
         if kind is Var:
@@ -87,14 +87,14 @@ class Substitution:
         if isinstance(value, Axis):
             name = value.name and self.names.get(value.name, value.name)
             size, factors = self._apply(value.size), self._apply(value.factors)
-            if not factors and value.name in self.factors:
+            if not factors and value.name and value.name in self.factors:
                 gained = self.factors[value.name]
                 factors = gained if volume(gained) == size else ()
             axis = Axis(size, name, factors)
             return value if axis == value else axis
         if isinstance(value, Condition):
             return map_sizes(value, self._apply)
-        kind = type(value)
+        kind: type = type(value)
         old = value if kind is tuple else [getattr(value, name) for name in field_names(kind)]
         new = [self._apply(part) for part in old]
         if all(a is b for a, b in zip(old, new)):

@@ -131,9 +131,7 @@ class Term:
         return hash(self.canonical)
 
     def __str__(self) -> str:
-        name = Names(self._node).in_patterns
-        dom, cod = (", ".join(x.render(name) for x in side) for side in (self.dom, self.cod))
-        return f"{dom} -> {cod}".strip()
+        return Names(self._node).signature(self.dom, self.cod)
 
     def __repr__(self) -> str:
         return f"<Term {self}>"

@@ -1,0 +1,129 @@
+"""What a check found, as data, as text and as JSON."""
+
+from __future__ import annotations
+
+import linecache
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, TypeAlias
+
+from weaves.spec.errors import WeavesError
+from weaves.spec.origins import Origin
+
+Verdict: TypeAlias = Literal["verified", "refuted", "unknown"]
+
+
+@dataclass(frozen=True)
+class _Finding:
+    rule: str
+    message: str
+    origin: Origin | None = field(repr=False)
+    blocks: tuple[str, ...]
+
+    @property
+    def location(self) -> str:
+        """`file.py:line`; empty for a term that was not written in a file."""
+        return str(self.origin or "")
+
+    def to_json(self) -> dict[str, Any]:
+        stored = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "origin"}
+        return {**stored, "blocks": list(self.blocks), "location": self.location}
+
+    def _rendered(self, kind: str, notes: Mapping[str, str]) -> str:
+        lines = [f"{kind}[{self.rule}]: {self.message}"]
+        inside = f"in {' > '.join(self.blocks)}" if self.blocks else ""
+        if place := ", ".join(filter(None, (self.location, inside))):
+            lines.append(f"  --> {place}")
+        number = self.origin.line if self.origin else 0
+        margin = " " * max(2, len(str(number)))
+        if self.origin and (source := linecache.getline(self.origin.file, number).strip()):
+            lines += [f"{margin} |", f"{number:>2} | {source}", f"{margin} |"]
+        lines += [f"{margin} = {title}: {text}" for title, text in notes.items() if text]
+        return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines)
+
+
+@dataclass(frozen=True)
+class Counterexample(_Finding):
+    """Sizes at which a rule is broken. `effect` is `raises`, or `silent` if PyTorch runs on."""
+
+    sizes: dict[str, int]
+    effect: str
+    detail: str
+    coordinate: dict[str, int]
+    help: str
+    smallest: bool = True
+
+    def render(self) -> str:
+        sizes = ", ".join(f"{name} = {value}" for name, value in self.sizes.items())
+        caveat = "" if self.smallest else " (smaller sizes were not all ruled out)"
+        notes = {
+            "counterexample": (sizes or "the sizes as given") + caveat,
+            self.effect: self.detail or self.message,
+            "help": self.help,
+        }
+        return self._rendered("error", notes)
+
+
+@dataclass(frozen=True)
+class Undecided(_Finding):
+    """An obligation that was neither proved nor refuted, and what was `tried` on it."""
+
+    tried: str
+
+    def render(self) -> str:
+        return self._rendered("unknown", {"no counterexample at": self.tried})
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """A verdict with its grounds. It is true, as a condition, only if `verified`.
+
+    `counterexamples` come smallest first. Under `precondition`, a Python expression over the
+    sizes, nothing is broken. `assumptions` lists all that was taken for granted.
+    """
+
+    verdict: Verdict
+    counterexamples: tuple[Counterexample, ...]
+    undecided: tuple[Undecided, ...]
+    precondition: str | None
+    assumptions: tuple[str, ...]
+    signature: str
+    sizes: tuple[str, ...]
+    obligations: int
+
+    def __bool__(self) -> bool:
+        return self.verdict == "verified"
+
+    def render(self) -> str:
+        findings = [fault.render() for fault in self.counterexamples]
+        findings += [doubt.render() for doubt in self.undecided]
+        summary = [f"{self.verdict}: {self.signature}"]
+        if self:
+            scope = f"for all {', '.join(self.sizes)}" if self.sizes else "at these fixed sizes"
+            summary.append(f"  {scope} ({self.obligations} obligations)")
+        if self.precondition:
+            summary.append(f"  well formed when {self.precondition}")
+        summary += [f"  assuming {assumption}" for assumption in self.assumptions]
+        return "\n\n".join([*findings, "\n".join(summary)])
+
+    __str__ = __repr__ = render
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "verdict": self.verdict,
+            "counterexamples": [finding.to_json() for finding in self.counterexamples],
+            "undecided": [finding.to_json() for finding in self.undecided],
+            "precondition": self.precondition,
+            "assumptions": list(self.assumptions),
+            "signature": self.signature,
+            "sizes": list(self.sizes),
+            "obligations": self.obligations,
+        }
+
+
+class NotVerified(WeavesError):
+    """Only a verified term compiles. `report` says why this one is not."""
+
+    def __init__(self, report: Report) -> None:
+        super().__init__(report)
+        self.report = report
