@@ -1,0 +1,221 @@
+"""Running the compiled module for one trial after another."""
+
+from __future__ import annotations
+
+import random
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import torch
+
+from weaves.runtime.crosscheck import noise_laws
+from weaves.runtime.crosscheck.data import Source, Style, dtype_for, is_inhabited
+from weaves.runtime.crosscheck.judging import WHOLE_TERM, Findings, Judge
+from weaves.runtime.crosscheck.planning import Values, work
+from weaves.runtime.crosscheck.report import Trial
+from weaves.runtime.crosscheck.wiring import Tracer, same
+from weaves.runtime.module import WeaveModule
+from weaves.runtime.observation import Observer, StepRun
+from weaves.semantics.conversion import as_numpy
+from weaves.semantics.sizing import Sizing
+from weaves.semantics.tables import Point
+from weaves.spec import operators as op
+from weaves.spec.arrays import REAL
+from weaves.spec.assumptions import Assumptions
+from weaves.spec.binding import Given, bind
+from weaves.spec.hidden import noise_sites, parameters
+from weaves.spec.model import Model
+from weaves.spec.sizes import Var
+
+MOST_RUNS = 256
+"""Enough for two single elements to show that they share a dropout mask of rate 0.1."""
+_RUNS_WORK = 200_000_000
+_RUNS_STEPS = 20_000
+
+
+@dataclass(frozen=True)
+class Setting:
+    values: Values
+    training: bool
+    style: Style
+    whole: bool
+
+
+@dataclass(frozen=True)
+class _Call:
+    """A module with its arguments, ready to run again."""
+
+    module: WeaveModule
+    inputs: tuple[torch.Tensor, ...]
+    sizes: Mapping[str, Any]
+    judge: Judge
+
+    def __call__(
+        self, observer: Observer | None, generator: torch.Generator
+    ) -> tuple[torch.Tensor, ...] | None:
+        """The outputs, or `None` after reporting that it raised."""
+        module = self.module
+        if module.training != self.judge.training:
+            module.train(self.judge.training)
+        try:
+            if observer:
+                return module.observed(observer, *self.inputs, generator=generator, **self.sizes)
+            outputs = module(*self.inputs, generator=generator, **self.sizes)
+            return outputs if isinstance(outputs, tuple) else (outputs,)
+        except Exception as error:  # a verified term runs at all its sizes, so any is a fault
+            cause = f"the runtime raised {type(error).__name__}: {error}"
+            self.judge.report("run", WHOLE_TERM, None, cause)
+            return None
+
+
+class Bench:
+    def __init__(
+        self,
+        model: Model,
+        assumptions: Assumptions,
+        device: torch.device,
+        dtype: torch.dtype,
+        rng: random.Random,
+    ) -> None:
+        self.model, self.node, self.assumptions = model, model.term.node, assumptions
+        self.device, self.dtype, self.rng = device, dtype, rng
+        self.findings = Findings()
+        self.trials: list[Trial] = []
+        self._source = Source(torch.Generator().manual_seed(rng.getrandbits(63)), device, dtype)
+        self._parameters = parameters(self.node)
+        self._modules: dict[object, tuple[WeaveModule, Mapping[str, torch.Tensor]]] = {}
+        self._richest: dict[int, tuple[int, _Call, StepRun]] = {}
+        self._steps = 1
+
+    def try_at(self, setting: Setting, advance: Callable[[float, str], None]) -> None:
+        """Run once, and judge each step, then the whole outputs or else the wiring."""
+        sizing, names = Sizing(setting.values), self.assumptions.names
+        hidden = (parameter.stacked for parameter in self._parameters.values())
+        if not all(is_inhabited(array, sizing) for array in (*self.node.dom, *hidden)):
+            return
+        advance(0, "running")
+        inputs = tuple(self._source.array(array, sizing, setting.style) for array in self.node.dom)
+        module, weights = self._module(sizing)
+        shown, mode = names.show(setting.values), (setting.training, setting.whole)
+        real = self._real(inputs)
+        judge = Judge(self.findings, sizing, shown, *mode, self.device, real, self.rng)
+        call = _Call(module, inputs, self._unshown(inputs, setting.values), judge)
+
+        runs: list[StepRun] = []
+        seed = self.rng.getrandbits(63)
+        outputs = call(runs.append, self._generator(seed))
+        self.trials.append(Trial(shown, *mode, len(runs)))
+        for done, run in enumerate(runs):
+            advance(done / len(runs), run.label)
+            judge.step(run)
+        if outputs is None or judge.faults:  # what follows from a faulty step is only its echo
+            return
+
+        def weight(key: Var, repetition: Point) -> torch.Tensor:
+            return weights[self._parameters[key].name_at(repetition)]
+
+        if setting.whole:
+            judge.term(self.node, inputs, weight, runs, outputs)
+        judge.wiring(Tracer(self.node, sizing, inputs, weight), runs, outputs)
+        if self.device.type == "cpu":  # elsewhere kernels need not repeat bit for bit
+            plain = call(None, self._generator(seed))
+            if plain is not None and not all(map(same, outputs, plain)):
+                cause = "the module gives other outputs for the same seed when it is not observed"
+                judge.report("run", WHOLE_TERM, None, cause)
+        if not judge.faults:
+            self._note_noise(call, runs)
+
+    def examine_noise(self) -> int:
+        """Test each site's noise at the sizes where it has the most axes. Counts the tests."""
+        calls = {id(call): call for _, call, _ in self._richest.values()}
+        tests = 0
+        for call in calls.values():
+            made, failures = noise_laws.examine(
+                self._draws(call), noise_laws.FALSE_ALARM_RATE / len(calls)
+            )
+            tests += made
+            for failure in failures:
+                run = self._richest[failure.site][2]
+                call.judge.report("noise", run.label, run.origin, failure.describe())
+        return tests
+
+    def _note_noise(self, call: _Call, runs: list[StepRun]) -> None:
+        self._steps = max(self._steps, len(runs))
+        for run in runs:
+            for site, drawn in run.noise.items():
+                shape = (*(position + 1 for position in run.repetition), *drawn.shape)
+                richness = sum(n > 1 for n in shape) if drawn.numel() else -1
+                if site not in self._richest or richness > self._richest[site][0]:
+                    self._richest[site] = richness, call, run
+
+    def _draws(self, call: _Call) -> list[noise_laws.Draws]:
+        sizing, generator = call.judge.sizing, self._generator(self.rng.getrandbits(63))
+        affordable = min(
+            _RUNS_WORK // max(1, work(self.node, sizing.values)), _RUNS_STEPS // self._steps
+        )
+        count = max(2, min(MOST_RUNS, affordable))
+        drawn: dict[int, list[torch.Tensor]] = defaultdict(list)
+
+        def collect(run: StepRun) -> None:
+            for site, tensor in run.noise.items():
+                drawn[site].append(tensor)
+
+        if any(call(collect, generator) is None for _ in range(count)):
+            return []
+        sites, found = list(noise_sites(self.node)), []
+        for number, tensors in drawn.items():
+            array, operator = sites[number].array, sites[number].root.operator
+            assert isinstance(operator, op.Stochastic)
+            values = as_numpy(torch.stack(tensors), "noise")
+            values = np.reshape(values, (count, *sizing.extents(array.shape)))
+            axes = tuple(axis.render(self.assumptions.names.in_patterns) for axis in array.shape)
+            real = tensors[0].dtype if tensors[0].is_floating_point() else torch.float32
+            found.append(noise_laws.Draws(number, operator, axes, values, torch.finfo(real).eps))
+        return found
+
+    def _module(self, sizing: Sizing) -> tuple[WeaveModule, Mapping[str, torch.Tensor]]:
+        """A module for these sizes, and apart from it the weights that it should be using."""
+        needed: set[Var] = set()
+        for parameter in self._parameters.values():
+            datatype = parameter.stacked.datatype
+            sizes = (parameter.weight.fan_in, datatype.low, datatype.high)
+            for size in (*sizes, *(axis.size for axis in parameter.stacked.shape)):
+                needed |= size.variables if size else set()
+        fixed = {var: sizing.values[var] for var in sorted(needed)}
+        if self.model.weights is not None:
+            fixed = bind(self.assumptions, ()).values
+        if (key := tuple(fixed.items())) not in self._modules:
+            given = self.model.weights
+            weights = dict(
+                self._source.weights(self._parameters, sizing) if given is None else given
+            )
+            for parameter in self._parameters.values() if needed <= fixed.keys() else ():
+                stored = dtype_for(parameter.weight.array.datatype, self.dtype)
+                for _, name in parameter.instances(fixed):
+                    tensor = weights.get(name)
+                    if isinstance(tensor, torch.Tensor) and tensor.is_floating_point():
+                        # Rounded as `.to(dtype)` will round it, which is no fault of the module.
+                        weights[name] = tensor.to(self.dtype).to(stored)
+            module = WeaveModule(self.node, self.assumptions, fixed, weights)
+            self._modules[key] = module.to(self.device, self.dtype), weights
+        return self._modules[key]
+
+    def _real(self, inputs: tuple[torch.Tensor, ...]) -> torch.dtype:
+        """A module with no plain real among its weights or inputs widens to its inputs' formats."""
+        arrays = (*self.node.dom, *(p.weight.array for p in self._parameters.values()))
+        if any(array.datatype == REAL for array in arrays):
+            return self.dtype
+        return reduce(torch.promote_types, (x.dtype for x in inputs), self.dtype)
+
+    def _unshown(self, inputs: tuple[torch.Tensor, ...], values: Values) -> dict[str, int]:
+        """The sizes that the module must be told, for it reads the others off its inputs."""
+        given = (Given("", array, tuple(x.shape)) for array, x in zip(self.node.dom, inputs))
+        shown = bind(self.assumptions, given).values
+        return self.assumptions.names.show({v: n for v, n in values.items() if v not in shown})
+
+    def _generator(self, seed: int) -> torch.Generator:
+        return torch.Generator(self.device).manual_seed(seed)

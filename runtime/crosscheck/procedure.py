@@ -1,0 +1,112 @@
+"""`crosscheck`: its arguments, and the trials that it runs."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import random
+from collections.abc import Callable, Iterable, Mapping
+from numbers import Integral
+from typing import TypeAlias
+
+import torch
+
+from weaves.checker.verify import require_verified
+from weaves.runtime.crosscheck.bench import Bench, Setting
+from weaves.runtime.crosscheck.data import Style
+from weaves.runtime.crosscheck.formats import FORMATS, name_of
+from weaves.runtime.crosscheck.noise_laws import FALSE_ALARM_RATE
+from weaves.runtime.crosscheck.planning import Planner, Values
+from weaves.runtime.crosscheck.report import CrosscheckReport
+from weaves.spec import operators as op
+from weaves.spec.binding import bind
+from weaves.spec.errors import BadInput
+from weaves.spec.hidden import noise_sites
+from weaves.spec.model import Model, resolve
+from weaves.spec.shorthand.term import Term
+
+Progress: TypeAlias = Callable[[str, int, int], None]
+_STYLES: tuple[Style, ...] = ("normal", "positive", "halves")
+_TICKS = 1000
+
+
+def crosscheck(
+    subject: Term | Model,
+    *,
+    assume: str | Iterable[str] = (),
+    sizes: Mapping[str, int] | None = None,
+    device: str | torch.device = "cpu",
+    dtype: torch.dtype = torch.float32,
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> CrosscheckReport:
+    """Compile `subject`, run it on random inputs, and judge what it does by the semantics.
+
+    It runs at `sizes`, or else at several small ones. `progress` is called with a label, the
+    work done and the work in all. Raises `NotVerified` unless the checker verifies the term.
+    """
+    model, assumptions = resolve(subject, assume)
+    place = _placement(device, dtype)
+    if not isinstance(seed, Integral) or not 0 <= seed < 2**63:
+        raise BadInput(f"`seed` must be an integer from 0 to 2**63 - 1, not {seed!r}")
+    if sizes is not None and not isinstance(sizes, Mapping):
+        raise BadInput(f"`sizes` takes a mapping from names, not {type(sizes).__name__}")
+    node, rng = model.term.node, random.Random(int(seed))
+    require_verified(node, assumptions)
+    planner = Planner(node, assumptions, bind(assumptions, (), sizes or {}).values)
+    settings = _settings(planner, planner.completed() if sizes else planner.small_sizes(rng))
+
+    bench = Bench(model, assumptions, place, dtype, rng)
+    with torch.no_grad():
+        for number, setting in enumerate(settings):
+
+            def advance(share: float, label: str, before: int = number) -> None:
+                if progress:
+                    progress(label, math.floor((before + share) * _TICKS), len(settings) * _TICKS)
+
+            bench.try_at(setting, advance)
+        noise_tests = bench.examine_noise()
+    if progress:
+        progress("done", len(settings) * _TICKS, len(settings) * _TICKS)
+
+    findings = bench.findings
+    return CrosscheckReport(
+        device=str(place),
+        dtype=name_of(dtype),
+        seed=int(seed),
+        trials=tuple(bench.trials),
+        compared=findings.compared.total(),
+        skipped=findings.skipped.total(),
+        unchecked=tuple(n for n in +findings.skipped if not findings.compared[n]),
+        noise_tests=noise_tests,
+        false_alarm_rate=FALSE_ALARM_RATE if noise_tests else 0.0,
+        mismatches=tuple(findings.mismatches.values()),
+    )
+
+
+def _settings(planner: Planner, choices: list[Values]) -> list[Setting]:
+    """Each choice of sizes in each mode that matters, and the first with each style of input."""
+    drops = any(isinstance(site.root.operator, op.Dropout) for site in noise_sites(planner.node))
+    styles = itertools.cycle(_STYLES)
+    settings: list[Setting] = []
+    for values in choices:
+        whole = planner.is_small(values)
+        modes = [True, False] if drops else [len(settings) % 2 == 1]
+        if whole and not settings:
+            modes = [True, False, True]
+        for training in modes:
+            settings.append(Setting(values, training, next(styles) if whole else "normal", whole))
+    return settings
+
+
+def _placement(device: str | torch.device, dtype: torch.dtype) -> torch.device:
+    if not isinstance(dtype, torch.dtype) or name_of(dtype) not in FORMATS:
+        choices = ", ".join(f"torch.{name}" for name in FORMATS)
+        raise BadInput(f"`dtype` must be one of {choices}, not {dtype!r}")
+    try:
+        probe = torch.zeros(1, dtype=dtype, device=device)
+        probe.cpu()
+    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
+        cause = str(error).partition("\n")[0]
+        raise BadInput(f"cannot run in {name_of(dtype)} on device {device!r}: {cause}") from None
+    return probe.device
