@@ -71,7 +71,7 @@ def main(scratch: Path) -> None:
     weaves("check", checkpoint)
 
     heading("2. Cross-check the PyTorch kernels against the exact semantics, at real size")
-    weaves("crosscheck", checkpoint)
+    weaves("crosscheck", checkpoint, "--size", "b=2", "--size", "n=32")
 
     heading("3. Generate text")
     weaves("run", checkpoint, "--prompt", PROMPT)

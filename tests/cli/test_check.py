@@ -27,7 +27,7 @@ def test_a_counterexample_shows_the_users_line(cli):
 
 def test_unknown_has_status_3(cli, tmp_path):
     path = tmp_path / "cubes.json"
-    path.write_text(wv.dumps(wv.require("a*a*a + b*b*b != c*c*c")))
+    path.write_text(wv.dumps(wv.require("a b c", "a*a*a + b*b*b != c*c*c")))
     outcome = cli("check", path, "--json")
     assert (outcome.status, outcome.json["verdict"]) == (3, "unknown")
     assert cli("check", path, GOOD).status == 3

@@ -60,10 +60,10 @@ def test_a_tied_weight_may_be_stored_under_either_name(checkpoint, tiny_gpt2, al
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.float64])
-def test_weights_of_any_real_format_run_in_float32(save_tiny_gpt2, tmp_path, dtype):
+def test_weights_run_in_float32_or_wider(save_tiny_gpt2, tmp_path, dtype):
     reference = save_tiny_gpt2(tmp_path).to(dtype)
     reference.save_pretrained(tmp_path)
-    assert_same_logits(tmp_path, reference.float())
+    assert_same_logits(tmp_path, reference.to(torch.promote_types(dtype, torch.float32)))
 
 
 @pytest.mark.parametrize(

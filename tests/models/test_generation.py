@@ -43,8 +43,9 @@ def test_it_stops_when_the_context_is_full(checkpoint, length, count):
     assert (len(generation.tokens), generation.stop) == (count, "context")
 
 
-def test_sampling_follows_the_seed_and_the_temperature(tiny_gpt2):
-    folder, reference = tiny_gpt2
+def test_sampling_follows_the_seed_and_the_temperature(checkpoint, tiny_gpt2):
+    folder, reference = checkpoint, tiny_gpt2[1]
+    edit_config(folder, eos_token_id=[])
     ids, generator = encoded(folder, "ab"), torch.Generator().manual_seed(7)
     for _ in range(8):
         chances = (reference(ids).logits[0, -1].double() / 1.7).softmax(0)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from weaves.spec.errors import BadInput, BadText
+from weaves.spec.expressions import normal_name
 
 if TYPE_CHECKING:
     import torch
@@ -20,6 +21,12 @@ class Format(StrEnum):
     FLOAT64 = "float64"
     BFLOAT16 = "bfloat16"
     FLOAT16 = "float16"
+
+    def in_torch(self) -> torch.dtype:
+        import torch
+
+        dtype: torch.dtype = getattr(torch, self.value)
+        return dtype
 
 
 Assume = Annotated[
@@ -46,24 +53,7 @@ def parse_sizes(texts: Iterable[str] | None) -> dict[str, int]:
         if not re.fullmatch(r"[0-9](_?[0-9]){0,17}", value):
             cause = "a size is a whole number, from 0 and of at most 18 digits"
             raise BadText(cause, text, text.index("=") + 1)
+        name = normal_name(name)
         if sizes.setdefault(name, int(value)) != int(value):
             raise BadInput(f"--size gives `{name}` two values, {sizes[name]} and {int(value)}")
     return sizes
-
-
-def placement(device: str, dtype: Format) -> tuple[torch.device, torch.dtype]:
-    """The device and the dtype, once the device is known to be there."""
-    import torch
-
-    try:
-        wanted = torch.device(device)
-    except RuntimeError as error:
-        raise BadInput(f"`{device}` is not a device; give cpu, cuda or cuda:1, say") from error
-    present = torch.accelerator.current_accelerator(check_available=True)
-    count = torch.accelerator.device_count() if present else 0
-    if wanted.type != "cpu" and not (
-        present and present.type == wanted.type and (wanted.index or 0) < count
-    ):
-        devices = ["cpu", *(f"{present.type}:{i}" for i in range(count) if present)]
-        raise BadInput(f"there is no device `{device}`; PyTorch finds only {', '.join(devices)}")
-    return wanted, getattr(torch, dtype.value)

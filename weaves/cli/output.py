@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import json
 import re
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import IntEnum
@@ -34,9 +33,9 @@ class Status(IntEnum):
 
 
 _STYLES = {
-    r"(?m)^(error(\[[\w-]+\])?|refuted|mismatch)\b\]?": "bold red",
-    r"(?m)^(verified|agrees?)\b": "bold green",
-    r"(?m)^unknown(\[[\w-]+\])?": "bold yellow",
+    r"(?m)^(error|refuted|mismatch)(\[[\w-]+\]|\b)": "bold red",
+    r"(?m)^(verified|agrees)\b": "bold green",
+    r"(?m)^(unknown|inconclusive)(\[[\w-]+\])?": "bold yellow",
     r"(?m)^ *(\d* *\||-->|=(?= ))": "blue",
     r"(?m)(?<= )\^+(?= |$)": "bold red",
 }
@@ -87,7 +86,7 @@ def refusals(as_json: bool = False) -> Iterator[None]:
 
 @contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[str, int, int], None]]:
-    """A bar on stderr, if that is a terminal. Move it with a label, the work done and the whole."""
+    """A bar on stderr, if that is a terminal. It takes a label, the work done and the whole."""
     console = Console(stderr=True)
     if not console.is_terminal:
         yield lambda label, done, total: None
@@ -105,7 +104,6 @@ def progress_bar(label: str) -> Iterator[Callable[[str, int, int], None]]:
         redirect_stdout=False,
     ) as bars:
         task = bars.add_task(_text(label).plain, total=None)
-        sys.stdout.flush()
         yield lambda label, done, total: bars.update(
             task, description=_text(label).plain, completed=done, total=total
         )

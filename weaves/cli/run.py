@@ -38,15 +38,14 @@ def run(
                 f"`{target}` is not a checkpoint. Generating text takes weights and a tokenizer: "
                 "give a folder, or a hub id such as distilbert/distilgpt2"
             )
-        place, format = options.placement(device, dtype)
         generation = generate(
             target,
             prompt,
             tokens=tokens,
             temperature=temperature,
             seed=seed,
-            device=place,
-            dtype=format,
+            device=device,
+            dtype=dtype.in_torch(),
             progress=advance,
         )
     if as_json:

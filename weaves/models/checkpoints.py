@@ -24,9 +24,7 @@ class Checkpoint:
 
     def without_weights(self) -> Model:
         """The model alone. Weight files that lie in its folder must fit it, by their headers."""
-        if isinstance(self.storage, Folder) and (
-            self.storage.find(tensors.WHOLE) or self.storage.find(tensors.INDEX)
-        ):
+        if isinstance(self.storage, Folder) and self.storage.find(tensors.WHOLE, tensors.INDEX):
             self._matched()
         return self.model
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from itertools import chain
 from pathlib import Path
 
 from weaves.spec.errors import BadInput
@@ -19,8 +20,9 @@ class Folder:
     def __init__(self, path: Path) -> None:
         self.name, self.path = str(path), path
 
-    def find(self, file: str) -> Path | None:
-        return self.path / file if (self.path / file).is_file() else None
+    def find(self, *files: str) -> Path | None:
+        """The first of `files` that is there."""
+        return next((self.path / file for file in files if os.path.isfile(self.path / file)), None)
 
 
 class Hub:
@@ -30,12 +32,14 @@ class Hub:
         self.name = name
         self._commit: str | None = None
 
-    def find(self, file: str) -> Path | None:
+    def find(self, *files: str) -> Path | None:
+        """The first of `files` that is cached, or else the first that the repository has."""
         from huggingface_hub import try_to_load_from_cache
 
-        cached = try_to_load_from_cache(self.name, file, revision=self._commit)
-        found = self._download(file) if cached is None else cached
-        if not isinstance(found, str):
+        cached = [try_to_load_from_cache(self.name, file, revision=self._commit) for file in files]
+        fetched = (self._download(file) for file, known in zip(files, cached) if known is None)
+        found = next((path for path in chain(cached, fetched) if isinstance(path, str)), None)
+        if found is None:
             return None
         self._commit = self._commit or Path(found).parent.name
         return Path(found)

@@ -38,10 +38,8 @@ class Stored:
 
 
 def stored_tensors(storage: Storage) -> list[Stored]:
-    if whole := storage.find(WHOLE):
-        return _header(whole)
-    if index := storage.find(INDEX):
-        return _sharded(storage, index)
+    if file := storage.find(WHOLE, INDEX):
+        return _header(file) if file.name == WHOLE else _sharded(storage, file)
     raise BadInput(
         f"`{storage.name}` has no {WHOLE} or {INDEX}. Weights in pytorch_model.bin are pickles, "
         "which weaves never loads: save them again as safetensors"
@@ -67,14 +65,15 @@ def match_weights(
 
 
 def load(held: Mapping[str, list[Stored]]) -> dict[str, torch.Tensor]:
-    """The weights by name. One that is stored twice must be the same both times."""
+    """The weights by name, widened to float32 at least. One stored twice must be equal."""
     import torch
 
     wanted = sorted(itertools.chain(*held.values()), key=lambda tensor: tensor.file)
+    dtype = torch.float64 if any(tensor.format == "F64" for tensor in wanted) else torch.float32
     values: dict[Stored, torch.Tensor] = {}
     for file, tensors in itertools.groupby(wanted, key=lambda tensor: tensor.file):
         with _opened(file, "pt") as opened:
-            values.update({tensor: opened.get_tensor(tensor.key) for tensor in tensors})
+            values.update({tensor: opened.get_tensor(tensor.key).to(dtype) for tensor in tensors})
     for name, (first, *others) in held.items():
         for other in others:
             if not torch.equal(values[first], values[other]):

@@ -18,8 +18,9 @@ def load_tokenizer(storage: Storage) -> Tokenizer:
     """From `tokenizer.json`, or else from the two files of GPT-2's byte-level encoding."""
     from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
-    whole = storage.find("tokenizer.json")
-    files = [whole] if whole else [storage.find("vocab.json"), storage.find("merges.txt")]
+    first = storage.find("tokenizer.json", "vocab.json")
+    whole = first if first and first.name == "tokenizer.json" else None
+    files = [whole] if whole else [first, storage.find("merges.txt")]
     if None in files:
         raise BadInput(f"`{storage.name}` has no tokenizer.json, nor vocab.json and merges.txt")
     text = read_text(whole) if whole else ""
