@@ -76,7 +76,8 @@ class Site:
         return converted(self.writer, value, self.dtype)
 
     def draw(self, code: str) -> str:
-        self.noise = self.writer.let(code)
+        self.noise = self.writer.fresh()
+        self.writer.add(Line((self.noise,), code, draws=True))
         return self.noise
 
 

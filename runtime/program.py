@@ -21,6 +21,7 @@ from weaves.runtime.values import (
     Value,
     converted,
     dtype_of,
+    having,
     plain,
     relabelled,
     sizes_of,
@@ -169,15 +170,17 @@ class _Lowering:
             return
         with self.writer.block() as quick:
             self._step(self._with_deferred(chain), fused.title)
-        result = self.values[wire]
+        first = self.values[wire]
         with self.writer.block() as slow:
             for index in chain:
                 self._edge(index)
-            self.writer.assign(
-                [result.code], [spread(self.writer, self._settled(wire), result.dims)]
-            )
+            second = self._settled(wire)
+        both = having(self.writer, first, second.dims)
+        if both is not first:
+            quick.append(Line((first.code,), both.code))
+        slow.append(Line((first.code,), spread(self.writer, second, both.dims)))
         self.writer.add(Branch(" and ".join(fused.tests), quick, slow))
-        self.values[wire] = result
+        self.values[wire] = replace(both, code=first.code)
 
     def _with_deferred(self, indices: Sequence[int]) -> frozenset[int]:
         wires = (wire for index in indices for wire in self.graph.edges[index].inputs)

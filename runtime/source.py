@@ -33,6 +33,9 @@ class Line:
     targets: tuple[str, ...]
     code: str
     observing: bool = False
+    """Whether only an observed run has this line."""
+    draws: bool = False
+    """Whether it draws noise, and so is kept: later draws must not depend on who is looking."""
 
 
 @dataclass(frozen=True)
@@ -196,7 +199,8 @@ class _Pruner:
         return [line for chunk in reversed(chunks) for line in chunk]
 
     def _line(self, line: Line, live: set[str]) -> list[str]:
-        if (line.targets and live.isdisjoint(line.targets)) or line.observing > self.observing:
+        unread = line.targets and live.isdisjoint(line.targets) and not line.draws
+        if unread or line.observing > self.observing:
             return []
         reads = _reads(line.code)
         dead = reads.union(line.targets) - live

@@ -64,10 +64,7 @@ def install(
     fixed: Mapping[Var, int],
     given: Mapping[str, Any] | None,
 ) -> None:
-    """Give `module` its weights: those `given`, or else fresh ones.
-
-    They are ordered as a hand-written module's would be, one repeated block after another.
-    """
+    """Give `module` its weights: those `given`, or else fresh ones."""
     instances = [(name, p.weight) for p in parameters for _, name in p.instances(fixed)]
     if given is not None:
         _require_names([name for name, _ in instances], given)
