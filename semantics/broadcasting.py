@@ -47,12 +47,13 @@ class Root(Generic[E]):
     def at_noise(self, inputs: Tables[E], noise: Table[E] | None) -> Tables[E]:
         """The outputs, of which nothing is worked out yet."""
 
-        @cache
         def run(p: Point) -> list[Slice[E]]:
             drawn = None if noise is None else noise[p]
             return operators.outputs(self.use, self._slices(inputs, p), drawn)
 
-        return tuple(self._output(j, run, depth_after(inputs)) for j in range(len(self.node.cod)))
+        shared = cache(run) if any(self.use.made) else run  # for all the elements of its targets
+        depth = depth_after(inputs)
+        return tuple(self._output(j, shared, depth) for j in range(len(self.node.cod)))
 
     def outcomes(self, inputs: Tables[E]) -> Distribution[Tables[E]]:
         """The outputs of a stochastic operator, which is independent from one place to the next."""
@@ -97,6 +98,8 @@ class Root(Generic[E]):
 
         def element(point: Point) -> E:
             try:
+                if not targets:
+                    return run(point)[j](())
                 return run(tuple([point[i] for i in tiles]))[j](tuple([point[i] for i in targets]))
             except IllFormed as error:
                 raise error.at(self.node.origin) from None

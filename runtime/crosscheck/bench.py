@@ -103,6 +103,8 @@ class Bench:
         shown, mode = names.show(setting.values), (setting.training, setting.whole)
         real = self._real(inputs)
         judge = Judge(self.findings, sizing, shown, *mode, self.device, real, self.rng)
+        if any(trial.sizes == shown for trial in self.trials):  # mostly the same kernels again
+            judge.sampling_work //= 4
         call = _Call(module, inputs, self._unshown(inputs, setting.values), judge)
 
         runs: list[StepRun] = []

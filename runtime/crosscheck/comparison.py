@@ -22,8 +22,8 @@ from weaves.spec.arrays import Datatype
 
 MOST_SAMPLES = 48
 FEWEST_SAMPLES = 3
-SAMPLING_WORK = 20_000
-"""Sampling of one output stops after this many operations, once it has its fewest samples."""
+SAMPLING_WORK = 10_000
+"""How many operations the samples of one output may take, beyond the fewest."""
 _TOO_OPEN = 0.25
 _LEAST_SCALE = 1e-3
 
@@ -46,11 +46,18 @@ class Tally:
 def table_of(tensor: torch.Tensor, datatype: Datatype) -> Table[Estimate]:
     """A tensor's elements, taken to be exact."""
     values, kind = as_numpy(tensor, "a tensor"), datatype.kind
-    return Table(datatype, values.shape, lambda p: exactly(numbers.cast(values.item(p), kind)))
+
+    def element(point: Point) -> Estimate:
+        x = values.item(point)
+        if kind == "real" and math.isfinite(x):
+            return Estimate(Fraction(*x.as_integer_ratio()), abs(x))
+        return exactly(numbers.cast(x, kind))
+
+    return Table(datatype, values.shape, element)
 
 
-def samples(shape: Extents, rng: random.Random, meter: Meter) -> Iterator[Point]:
-    """The first and last coordinates, then random ones and other corners by turns."""
+def samples(shape: Extents, rng: random.Random, meter: Meter, work: int) -> Iterator[Point]:
+    """The first and last coordinates, then random ones and other corners, while `work` lasts."""
     if 0 in shape:
         return
 
@@ -65,7 +72,7 @@ def samples(shape: Extents, rng: random.Random, meter: Meter) -> Iterator[Point]
     distinct = dict.fromkeys(itertools.chain(scattered(), points(shape) if few else ()))
     start = meter.count
     for taken, point in enumerate(itertools.islice(distinct, MOST_SAMPLES)):
-        if taken >= FEWEST_SAMPLES and meter.count - start > SAMPLING_WORK:
+        if taken >= FEWEST_SAMPLES and meter.count - start >= work:
             return
         yield point
 

@@ -11,14 +11,12 @@ import torch
 
 from weaves.semantics.sizing import Sizing
 from weaves.spec.arrays import Array, Datatype
-from weaves.spec.errors import BadSizes
 from weaves.spec.hidden import Parameter
 from weaves.spec.sizes import Var
 
 Style = Literal["normal", "positive", "halves"]
 """Positive inputs keep logarithms and sampling defined. Halves give exact ties and zeros."""
 
-_MOST_ELEMENTS = 2**31
 _UNBOUNDED_SPAN = 8
 
 
@@ -44,8 +42,6 @@ class Source:
 
     def array(self, array: Array, sizing: Sizing, style: Style, scale: float = 1.0) -> torch.Tensor:
         shape, datatype = _extents(array, sizing), array.datatype
-        if math.prod(shape) > _MOST_ELEMENTS:
-            raise BadSizes(f"an array of shape {list(shape)} is too large to cross-check")
         if datatype.kind != "real":
             low, high = _integer_range(datatype, sizing)
             values = torch.randint(low, max(low, high) + 1, shape, generator=self.generator)

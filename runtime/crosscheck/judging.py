@@ -58,6 +58,7 @@ class Judge:
     device: torch.device
     real: torch.dtype
     rng: random.Random
+    sampling_work: int = comparison.SAMPLING_WORK
     faults: int = 0
 
     def step(self, run: StepRun) -> None:
@@ -161,7 +162,9 @@ class Judge:
                 if (found := (list(tensor.shape), tensor.dtype, tensor.device.type)) != wanted:
                     report(f"the shape, dtype and device are {found}, not {wanted}{there}", j)
                     continue
-                where = comparison.samples(table.shape, self.rng, arithmetic.meter)
+                where = comparison.samples(
+                    table.shape, self.rng, arithmetic.meter, self.sampling_work
+                )
                 tally = comparison.compare(
                     table, tensor, points(table.shape) if self.whole else where
                 )

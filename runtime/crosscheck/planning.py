@@ -15,12 +15,14 @@ from weaves.spec.arrays import Shape
 from weaves.spec.assumptions import Assumptions
 from weaves.spec.conditions import TRUE, Condition, all_of, at_least, equal, holds, negation
 from weaves.spec.errors import BadSizes
+from weaves.spec.hidden import parameters
 from weaves.spec.nodes import Node
 from weaves.spec.sizes import Size, Var
 
 WHOLE_WORK = 40_000
 """Whole outputs are judged where they take no more operations than this."""
 _MOST_BRANCHES = 12
+_MOST_ELEMENTS = 2**31
 
 Values: TypeAlias = dict[Var, int]
 
@@ -82,6 +84,14 @@ class Planner:
         """The known sizes, with the others small and distinct."""
         return self._each_once([self._granted(self._distinct(), TRUE)])
 
+    def require_room(self, values: Values) -> None:
+        """Refuse sizes at which a failure to allocate would pass for a fault of the runtime."""
+        weights = (parameter.stacked for parameter in parameters(self.node).values())
+        for array in (*self.node.dom, *self.node.cod, *weights):
+            shape = [axis.size.evaluate(values) for axis in array.shape]
+            if math.prod(shape) > _MOST_ELEMENTS:
+                raise BadSizes(f"an array of shape {shape} is too large to cross-check")
+
     def is_small(self, values: Values) -> bool:
         return work(self.node, values) <= WHOLE_WORK
 
@@ -94,7 +104,9 @@ class Planner:
     def _each_once(self, found: list[Values | None]) -> list[Values]:
         distinct = {tuple(sorted(v.items())): v for v in found if v is not None}
         if not distinct:
-            raise BadSizes("no sizes were found that satisfy the assumptions; give `sizes`")
+            given = self.assumptions.names.show(self.known)
+            tail = f" and agree with {given}" if given else "; give `sizes`"
+            raise BadSizes(f"no sizes were found that satisfy the assumptions{tail}")
         return list(distinct.values())
 
     def _granted(self, wish: Values, extra: Condition) -> Values | None:

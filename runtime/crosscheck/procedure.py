@@ -90,8 +90,9 @@ def _settings(planner: Planner, choices: list[Values]) -> list[Setting]:
     styles = itertools.cycle(_STYLES)
     settings: list[Setting] = []
     for values in choices:
+        planner.require_room(values)
         whole = planner.is_small(values)
-        modes = [True, False] if drops else [len(settings) % 2 == 1]
+        modes = [False, True] if drops else [len(settings) % 2 == 1]
         if whole and not settings:
             modes = [True, False, True]
         for training in modes:

@@ -194,6 +194,8 @@ class RoundingArithmetic(Arithmetic[Estimate]):
         if function == "floordiv":  # the quotient may be rounded before it is floored
             return float(self._near_whole(x, y))
         if function == "mod":
+            if x.size > y.size * self.format.largest:  # the quotient overflows
+                return math.inf
             return y.size * self._near_whole(x, y) + 2 * self.format.unit * (x.size + y.size)
         if function in _CORRECTLY_ROUNDED or function in _ALGEBRAIC:
             return 2 * self.format.unit * size if function == "rsqrt" else 0.0
