@@ -6,7 +6,8 @@ from fractions import Fraction
 
 from tests.generated.integers import fields_of, free_sizes
 from tests.generated.judge import Domain
-from tests.generated.terms import Sample, random_term
+from tests.generated.sampling import well_formed_term
+from tests.generated.terms import Sample
 from weaves.spec import nodes
 from weaves.spec import operators as op
 from weaves.spec.arrays import BOOL, INT, REAL, UNIT, Array, Axis, Datatype
@@ -118,7 +119,9 @@ class Vandal:
         return self._one(nodes.Weave, lambda w: replace(w, axes=self._swapped(w.axes)))
 
     def swapped_factors(self):
-        return self._one(Axis, lambda a: Axis.merged(self._swapped(a.factors)), lambda a: a.factors)
+        return self._one(
+            Axis, lambda a: replace(a, factors=self._swapped(a.factors)), lambda a: a.factors
+        )
 
     def _restrided(self, row):
         i = self._position(row.strides)
@@ -266,7 +269,9 @@ def _damaged(rng, kind, sample):
         return getattr(Vandal(rng, sample.node), kind)(), sample.assume
     if sample.assume:
         return sample.node, ()
-    return sample.node, (f"{rng.choice([v.name for v in sample.sizes if v.name.isalpha()])} >= 0",)
+    names = [var.name for var in sample.sizes]
+    unambiguous = [name for name in names if name in ("n", "m", "k") and names.count(name) == 1]
+    return sample.node, (f"{rng.choice(unambiguous)} >= 0",)
 
 
 def damaged_term(seed):
@@ -274,7 +279,7 @@ def damaged_term(seed):
     rng = random.Random(seed)
     kind = rng.choice(KINDS)
     while True:
-        sample = random_term(rng.getrandbits(32))
+        sample = well_formed_term(rng.getrandbits(32))
         try:
             node, assume = _damaged(rng, kind, sample)
         except (IndexError, BadTerm):  # the term has no such part, or it is no term any more

@@ -6,6 +6,7 @@ from fractions import Fraction
 from tests.generated.world import insist
 from weaves.spec import operators as op
 from weaves.spec.arrays import REAL, Array
+from weaves.spec.conditions import at_most
 from weaves.spec.nodes import Broadcast, Compose, Operand, Product, Rearrange, Weave, Weight
 from weaves.spec.sizes import Size, Var
 from weaves.spec.strides import Route
@@ -75,7 +76,9 @@ class Draft:
 
     def source(self, array):
         """A fresh wire of just this type: an input or a weight."""
+        low, high = array.datatype.low, array.datatype.high
         insist(self.world.affordable(array.shape))
+        insist(low is None or high is None or self.world.knows(at_most(low, high), anywhere=True))
         if not self.extensible or self.world.chance(0.25):
             return self.weight(array)
         self.inputs.append(Wire(array, FRESH))

@@ -2,7 +2,10 @@
 
 import itertools
 
+from hypothesis import assume
 from hypothesis import strategies as st
+
+from weaves.spec.errors import BadText
 
 NAMES = ("n", "m", "k")
 FORMS = (
@@ -31,6 +34,14 @@ def claims(max_leaves=3):
     forms = st.sampled_from(("({} and {})", "({} or {})", "(not {} or {})"))
     comparisons = st.builds("({} {} {})".format, sides, relations, sides | st.sampled_from(NAMES))
     return st.recursive(comparisons, lambda c: st.builds(str.format, forms, c, c), max_leaves=3)
+
+
+def parsed(parse, text):
+    try:
+        return parse(text)
+    except BadText as error:
+        assert "divides by zero" in str(error)
+        assume(False)
 
 
 def points(values):

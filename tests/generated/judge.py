@@ -30,11 +30,9 @@ class Judge:
 
     def __init__(self, root, sizes):
         self.sizes, self.broken = sizes, set()
-        self.weights = defaultdict(set)
-        self.repeats = ()
         dom, _ = self.walk(root)
         self.feed(self.wires(root.dom), dom, "W-COMPOSE")  # [T-CASES] inputs are typed as `then`
-        self.demand(all(len(types) == 1 for types in self.weights.values()), "W-TIE")
+        self.ties(root, (), {})
 
     def demand(self, holds, *rules):
         if not holds:
@@ -130,18 +128,21 @@ class Judge:
                 return [], []
             case nodes.Assume():
                 return [], []
-            case nodes.Weight(key, array):
-                (wire,) = self.wires([array])
-                sizes = extents(self.repeats, self.sizes), extents(array.shape, self.sizes)
-                self.weights[key].add((array.datatype, sizes))
-                return [], [wire]
+            case nodes.Weight(_, array):
+                return [], self.wires([array])
         raise AssertionError(f"the judge has no rule for {type(node).__name__}")
 
+    def ties(self, node, repeats, first):
+        if isinstance(node, nodes.Weight):
+            own = node.array.datatype, extents(repeats + node.array.shape, self.sizes)
+            self.demand(first.setdefault(node.key, own) == own, "W-TIE")
+        elif isinstance(node, nodes.Scan) and node.fresh:
+            repeats += (node.axis,)
+        for child in nodes.children(node):
+            self.ties(child, repeats, first)
+
     def scan(self, node):
-        outside, axis = self.repeats, self.shape((node.axis,))
-        self.repeats += axis if node.fresh else ()
-        dom, cod = self.walk(node.body)
-        self.repeats = outside
+        axis, (dom, cod) = self.shape((node.axis,)), self.walk(node.body)
         carried = dom[: node.carried]
         self.feed(cod[: node.carried], carried, "W-CARRY")
         return [

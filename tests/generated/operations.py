@@ -112,6 +112,7 @@ def cast(draft):
 def machine_format(draft):
     """Small eighths, which every format holds, through a format and back or on to an output."""
     world, rng = draft.world, draft.rng
+    insist(not world.tame)
     wire = draft.pick(lambda w: w.quality == FRESH and w.kind == "real")
     if world.chance(0.5):
         stored = draft.cast(wire, "real", rng.choice(MACHINES))

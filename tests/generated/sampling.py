@@ -5,8 +5,16 @@ import os
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 
+from tests.generated.notation import notation_term
+from tests.generated.terms import random_term
+
 SEEDS = st.binary(min_size=7, max_size=7).map(int.from_bytes)
 """Terms grow from a seed: that is many times faster than drawing each choice."""
+
+
+def well_formed_term(number, tame=False):
+    """One term in seven comes from the public notation, and the rest straight from the core."""
+    return notation_term(number) if number % 7 == 3 else random_term(number, tame)
 
 
 def count(default):

@@ -16,11 +16,13 @@ from weaves.spec.nodes import (
     Assume,
     Block,
     Cases,
+    Compose,
     Declare,
     Lift,
     Product,
     Require,
     Scan,
+    identity,
     in_sequence,
 )
 from weaves.spec.sizes import ONE, Size, Var
@@ -43,6 +45,8 @@ def _body(draft, given, world=None, extensible=True):
     insist(draft.depth < MAX_DEPTH)
     body = Draft(world or draft.world, given, extensible and draft.extensible, draft.depth + 1)
     grow(body, draft.rng.choice((1, 1, 2, 2, 3)))
+    if body.depth == 1 and draft.world.chance(0.3):
+        grow(body, 1, dict.fromkeys((lift, scan, cases), 1))
     return body
 
 
@@ -215,8 +219,19 @@ def grow(draft, count, moves=MOVES):
                 break
 
 
+def _ending_in_cases(draft, node):
+    """`node`, with a first output whose very type depends on the sizes."""
+    wire, *others = node.cod
+    if not wire.shape or wire.datatype != REAL:
+        return node
+    other = Draft(draft.world, [Wire(wire, ROUNDED)], extensible=False)
+    folded = other.finish([other.over(op.Reduce("sum"), other.inputs[0], [0])])
+    split = Cases(draft.world.condition(), identity((wire,)), folded)
+    return Compose((node, Product((split, identity(tuple(others))))))
+
+
 def random_term(seed, tame=False):
-    """A well-formed term. A `tame` one keeps every function inside its domain."""
+    """A well-formed term. A `tame` one keeps functions inside their domains, in one format."""
     rng = random.Random(seed)
     world = World(rng, tame)
     draft = Draft(world)
@@ -230,6 +245,8 @@ def random_term(seed, tame=False):
     outputs = [w for w in unread if world.chance(0.9) or w is unread[-1]] or [draft.pick()]
     outputs += [draft.pick()] if world.chance(0.1) else []
     node, sizes, assume = draft.finish(outputs), dict(world.sizes), []
+    if world.chance(0.08):
+        node = _ending_in_cases(draft, node)
     if world.chance(0.05):
         sizes[Var(ELLIPSIS)] = rng.choice((1, 2))
         node = Lift((Axis.free(Var(ELLIPSIS)),), node)

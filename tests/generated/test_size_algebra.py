@@ -2,17 +2,16 @@
 
 import itertools
 
-from hypothesis import assume, given
+from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.generated import ranges
-from tests.generated.formulas import NAMES, claims, expressions, points, python_values
+from tests.generated.formulas import NAMES, claims, expressions, parsed, points, python_values
 from tests.generated.integers import extents, truth_of, value_of
 from tests.generated.sampling import seeded
 from weaves.spec import conditions, datatypes
 from weaves.spec import operators as op
 from weaves.spec.arrays import BOOL, Array, Axis, Datatype
-from weaves.spec.errors import BadText
 from weaves.spec.expressions import parse_condition, parse_size
 from weaves.spec.sizes import Var
 
@@ -21,14 +20,6 @@ POINTS = points((0, 1, 2, 5)) + points((-3, 7))
 
 def at(point):
     return {Var(name): value for name, value in point.items()}
-
-
-def parsed(parse, text):
-    try:
-        return parse(text)
-    except BadText as error:
-        assert "divides by zero" in str(error)
-        assume(False)
 
 
 @seeded(150)

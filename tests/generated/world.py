@@ -3,6 +3,7 @@
 import copy
 import itertools
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -75,8 +76,11 @@ class World:
     def chance(self, probability):
         return self.rng.random() < probability
 
-    def knows(self, condition):
-        return bool(np.all(truth_of(condition, self.grid) | ~self.here))
+    def knows(self, condition, anywhere=False):
+        """Whether `condition` holds in this branch, or else in all."""
+        return bool(
+            np.all(truth_of(condition, self.grid) | ~(self.anywhere if anywhere else self.here))
+        )
 
     def nonempty(self, *axes):
         return all(self.knows(at_least(axis.size, 1)) for axis in axes)
@@ -96,10 +100,13 @@ class World:
     def sized(self, size):
         """A new axis of `size`, or of 0 where that would be negative."""
         size = Size.of(size)
-        if not np.all(truth_of(at_least(size, 0), self.grid) | ~self.anywhere):
+        if not self.knows(at_least(size, 0), anywhere=True):
             size = maximum(size, 0)
         insist(size.weight <= 8)
-        return Axis(size, Var(f"a{next(self.serials)}") if self.chance(0.6) else None)
+        return Axis(size, self.name())
+
+    def name(self):
+        return Var(f"a{next(self.serials)}") if self.chance(0.6) else None
 
     def variable(self):
         return Size.of(self.rng.choice(self.variables))
@@ -118,6 +125,7 @@ class World:
             axis = Axis.free(n.var)
         elif kind == "merged":
             axis = Axis.merged((self.axis(nonempty), self.axis(nonempty)))
+            axis = replace(axis, name=self.name())
         elif kind == "derived":
             quotients = (n // 2, n // self.positive(), ceiling(n, 2), n % 2)
             others = (n + 1, n - 1, n - m + 1, 2 * n, minimum(n, m), minimum(n, 2), maximum(n, m))
