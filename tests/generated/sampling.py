@@ -17,14 +17,11 @@ def well_formed_term(number, tame=False):
     return notation_term(number) if number % 7 == 3 else random_term(number, tame)
 
 
-def count(default):
-    return int(os.environ.get("WEAVES_EXAMPLES", default))
-
-
-def seeded(default, shrink=True):
-    """Settings for a property: `default` examples, the same on every run."""
+def seeded(default, share=1, shrink=True):
+    """The same examples on every run: `default` of them, or a `share` of WEAVES_EXAMPLES."""
+    asked = os.environ.get("WEAVES_EXAMPLES")
     options = settings(
-        max_examples=count(default),
+        max_examples=max(default, round(int(asked) * share)) if asked else default,
         database=None,
         deadline=None,
         phases=[Phase.generate, Phase.shrink] if shrink else [Phase.generate],
@@ -33,11 +30,11 @@ def seeded(default, shrink=True):
     return lambda test: seed(int(os.environ.get("WEAVES_SEED", 0)))(options(test))
 
 
-def for_seeds(default, prove):
+def for_seeds(default, prove, share=1):
     """Run `prove` on Hypothesis's seeds, and list what it gives, for the test to tally."""
     results = {}
 
-    @seeded(default, shrink=False)
+    @seeded(default, share, shrink=False)
     @given(SEEDS)
     def run(number):
         results[number] = prove(number)

@@ -60,8 +60,8 @@ def passes_gradcheck(seed):
     return Counter(["passed" if left.any() else "passed, with zero gradient"])
 
 
-def test_gradients_match_finite_differences(record_property):
+def test_gradients_match_finite_differences():
     tally = sum(for_seeds(40, passes_gradcheck), Counter())
-    record_property("gradcheck", dict(tally))
+    print("gradcheck", dict(tally))
     assert tally["passed"] > 0.6 * tally.total()
     assert tally["not finite"] + tally["at a kink"] < 0.1 * tally.total()

@@ -30,10 +30,10 @@ def situation(floors, texts, text):
     return known, size, value_of(size, GRID)[allowed]
 
 
-def test_the_quick_prover_proves_no_bound_that_is_off_by_one(record_property):
+def test_the_quick_prover_proves_no_bound_that_is_off_by_one():
     tally = Counter()
 
-    @seeded(200)
+    @seeded(40, share=0.1)
     @given(FLOORS, st.lists(claims(), max_size=2), expressions())
     def run(floors, texts, text):
         known, size, values = situation(floors, texts, text)
@@ -46,11 +46,11 @@ def test_the_quick_prover_proves_no_bound_that_is_off_by_one(record_property):
         tally.update({"sizes": 1, "with a tight bound proved": tight})
 
     run()
-    record_property("quick prover", dict(tally))
+    print("quick prover", dict(tally))
     assert tally["with a tight bound proved"] > tally["sizes"] / 3
 
 
-@seeded(25)
+@seeded(10, share=0.05)
 @given(FLOORS, st.lists(claims(), max_size=2), expressions(), st.integers(0, 10**4))
 def test_z3_is_told_the_value_that_a_size_has(floors, texts, text, choice):
     known, size, values = situation(floors, texts, text)

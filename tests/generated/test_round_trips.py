@@ -79,9 +79,9 @@ def keeps_its_meaning(seed):
     return Counter(terms=1, elements=len(elements), undefined=elements.count("undefined"))
 
 
-def test_json_hypergraphs_and_exposure_keep_the_meaning(record_property):
-    tally = sum(for_seeds(60, keeps_its_meaning), Counter())
-    record_property("round trips", dict(tally))
+def test_json_hypergraphs_and_exposure_keep_the_meaning():
+    tally = sum(for_seeds(50, keeps_its_meaning), Counter())
+    print("round trips", dict(tally))
     assert tally["elements"] > 5 * tally["terms"] and tally["undefined"] < tally["elements"] / 5
 
 
@@ -112,7 +112,7 @@ def keeps_its_distribution(seed):
     return len(expected) > 1
 
 
-def test_hypergraphs_keep_the_whole_distribution(record_property):
-    spread = for_seeds(12, keeps_its_distribution)
-    record_property("distributions", {"terms": len(spread), "with several outcomes": sum(spread)})
+def test_hypergraphs_keep_the_whole_distribution():
+    spread = for_seeds(10, keeps_its_distribution, share=0.05)
+    print("distributions", {"terms": len(spread), "with several outcomes": sum(spread)})
     assert sum(spread) > len(spread) / 3

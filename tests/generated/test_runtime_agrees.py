@@ -9,7 +9,7 @@ import torch
 import weaves as wv
 from tests.generated.running import Run, drawn_noise, limits
 from tests.generated.sampling import for_seeds, well_formed_term
-from tests.generated.values import meaning, random_values
+from tests.generated.values import meaning, named_sizes, random_values
 
 TOLERANCE = {torch.float64: 1e-9, torch.float32: 1e-6, torch.float16: 4e-3, torch.bfloat16: 3e-2}
 KERNELS = ("attention", "convolution", "pooling", "linear", "norm")
@@ -46,21 +46,22 @@ def agrees_directly(seed):
     return tally + Counter({"terms with an element": int(tally["elements compared"] > 0)})
 
 
-def test_outputs_equal_the_semantics_in_float64(record_property):
+def test_outputs_equal_the_semantics_in_float64():
     tally = sum(for_seeds(150, agrees_directly), Counter())
-    record_property("direct comparison", dict(tally))
+    print("direct comparison", dict(tally))
     assert tally["terms with an element"] > 0.8 * tally["terms"]
     assert all(tally[kernel] for kernel in KERNELS), tally
 
 
 def passes_the_crosscheck(seed):
     sample = well_formed_term(seed)
-    report = wv.crosscheck(wv.Term(sample.node), assume=limits(sample))
+    sizes = named_sizes(sample) if seed % 10 else None  # without them it tries several of its own
+    report = wv.crosscheck(wv.Term(sample.node), assume=limits(sample), sizes=sizes)
     assert report.verdict != "mismatch", (sample, report.render())
     return Counter({report.verdict: 1, "elements compared": report.compared})
 
 
-def test_the_crosscheck_finds_no_mismatch(record_property):
-    tally = sum(for_seeds(15, passes_the_crosscheck), Counter())
-    record_property("cross-check", dict(tally))
+def test_the_crosscheck_finds_no_mismatch():
+    tally = sum(for_seeds(30, passes_the_crosscheck), Counter())
+    print("cross-check", dict(tally))
     assert tally["inconclusive"] <= tally["agrees"] / 10

@@ -16,15 +16,15 @@ def samples():
     return for_seeds(150, well_formed_term)
 
 
-def test_the_sample_covers_every_construct_operator_and_kind_of_step(record_property):
+def test_the_sample_covers_every_construct_operator_and_kind_of_step():
     uses = Counter(feature for sample in samples() for feature in features_of(sample))
     assert EVERYTHING - uses.keys() == set()
-    record_property("rarest features", uses.most_common()[-3:])
+    print("rarest features", uses.most_common()[-3:])
 
 
-def test_the_terms_differ_and_have_several_operators(record_property):
+def test_the_terms_differ_and_have_several_operators():
     roots = [len(list(within(sample.node, Broadcast))) for sample in samples()]
-    record_property("operators", {"median": statistics.median(roots), "most": max(roots)})
+    print("operators", {"median": statistics.median(roots), "most": max(roots)})
     assert len({sample.node for sample in samples()}) == len(samples())
     assert statistics.median(roots) >= 8
     assert statistics.mean(count >= 3 for count in roots) > 0.95
