@@ -15,10 +15,12 @@ from weaves.spec.assumptions import Assumptions
 from weaves.spec.binding import Binding, Given, bind, require_all
 from weaves.spec.conditions import all_of, at_least, at_most, equal
 from weaves.spec.errors import BadInput, BadSizes
-from weaves.spec.nodes import Block, Cases, Compose, Lift, Node, Product
+from weaves.spec.nodes import Node
 from weaves.spec.sizes import Size, Var
+from weaves.spec.variants import Variants, output_variants
 
 Extents = tuple[int, ...]
+Reshapes = tuple[Extents | None, ...]
 
 
 @dataclass(frozen=True)
@@ -26,8 +28,8 @@ class Fit:
     """What the shapes of a call determine. A shape is given only where it must be changed."""
 
     values: Mapping[Var, int]
-    flat_inputs: Sequence[Extents | None]
-    full_outputs: Sequence[Extents | None]
+    flat_inputs: Reshapes
+    full_outputs: Reshapes
 
 
 @dataclass(frozen=True)
@@ -76,16 +78,19 @@ def fit(
     spare = dict.fromkeys((var for var in assumptions.names.free if var not in needed), 0)
     require_all(assumptions.names, spare | binding.values, "pass it as in `module(x, {name}=3)`")
     flat = [binding.flat_shape(array) if _has_ellipsis(array) else None for array in node.dom]
-    full = [_full_shape(binding, array) for array in _results(node, binding.values)]
-    return Fit(binding.values, flat, full)
+    results = (_taken(variants, binding.values) for variants in output_variants(node))
+    full = [_full_shape(binding, array) for array in results]
+    return Fit(binding.values, tuple(flat), tuple(full))
 
 
 def range_of(label: str, datatype: Datatype, tensor: Tensor) -> Iterator[Range]:
     """Nothing where there is no bound, or no data to look at."""
-    if (datatype.low or datatype.high) and tensor.numel() and not tensor.is_meta:
-        if not torch.compiler.is_compiling():
-            least, greatest = torch.stack(tensor.aminmax()).tolist()
-            yield Range(label, datatype, least, greatest)
+    if torch.compiler.is_compiling() or tensor.is_meta:
+        return
+    if (datatype.low or datatype.high) and tensor.numel():
+        every = torch.func.debug_unwrap(tensor)  # under `vmap`, the whole batch
+        least, greatest = torch.stack(every.aminmax()).tolist()
+        yield Range(label, datatype, least, greatest)
 
 
 def settle(
@@ -150,19 +155,9 @@ def _full_shape(binding: Binding, array: Array) -> Extents | None:
     return binding.full_shape(array) if _has_ellipsis(array) else None
 
 
-def _results(node: Node, values: Mapping[Var, int]) -> Arrays:
-    """The codomain at these sizes, at which a case split may take its other branch."""
-    match node:
-        case Compose():
-            return _results(node.parts[-1], values)
-        case Product():
-            return tuple(array for part in node.parts for array in _results(part, values))
-        case Block():
-            return _results(node.body, values)
-        case Lift():
-            return tuple(array.with_axes(node.axes) for array in _results(node.body, values))
-        case Cases() if conditions.variables_in(node.condition) <= values.keys():
-            taken = node.then if conditions.holds(node.condition, values) else node.otherwise
-            return _results(taken, values)
-        case _:
-            return node.cod
+def _taken(variants: Variants, values: Mapping[Var, int]) -> Array:
+    """An output's type at these sizes. A condition on an open size is one that changes nothing."""
+    for when, array in variants:
+        if conditions.variables_in(when) <= values.keys() and conditions.holds(when, values):
+            return array
+    return variants[0][1]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, reduce
 from typing import Any
@@ -45,6 +46,7 @@ class Plan:
         """The weight whose dtype and device the module has."""
         self.holds_weights = bool(named)
         self.program = Program(node, self.parameters, assumptions.least())
+        self.variables = tuple(dict.fromkeys([*self.program.variables, *assumptions.names.free]))
         self.run = self.program.function()
         axes = (part for part in parts_of(node) if isinstance(part, Axis))
         self.needed = set(self.program.variables).union(*(axis.size.variables for axis in axes))
@@ -116,25 +118,39 @@ class WeaveModule(nn.Module):
         calls.check_kinds(dom, inputs, assumptions)
         if generator is not None and not isinstance(generator, torch.Generator):
             raise BadInput(f"`generator` must be a torch.Generator, not {generator!r}")
-        named_values(assumptions.names, sizes)  # before the cache, to which True is 1
-        fit = plan.fit(tuple(tuple(x.shape) for x in inputs), *sizes.items())
         device, real = self._placed(inputs)
-        tensors = [
-            _as(x if shape is None else x.reshape(shape), weights.torch_dtype(array.datatype, real))
-            for x, shape, array in zip(inputs, fit.flat_inputs, dom)
-        ]
-        values = calls.settle(assumptions, fit.values, self._ranges(tensors))
+        tensors = [_as(x, weights.torch_dtype(a.datatype, real)) for x, a in zip(inputs, dom)]
+        shapes = tuple(tuple(map(_specialised, x.shape)) for x in inputs)
+        named = tuple((name, _specialised(value)) for name, value in sizes.items())
+        values, flat, full = self._sized(shapes, named, self._ranges(tensors))
         stored = [self._fetched(paths, datatype, real) for paths, datatype in plan.layout]
-        arguments = (tensors, stored, [values[var] for var in plan.program.variables], real, device)
+        arguments = (_reshaped(tensors, flat), stored, values, real, device)
         run = plan.run if observer is None else plan.program.function(observing=True)
         report = None if observer is None else self._reporter(observer, values)
         try:
             outputs = run(*arguments, self.training, generator, report)
         except OverflowError as error:
             raise BadSizes(str(error)) from error
-        return tuple(
-            y if shape is None else y.reshape(shape) for y, shape in zip(outputs, fit.full_outputs)
-        )
+        return _reshaped(outputs, full)
+
+    def _sized(
+        self,
+        shapes: tuple[calls.Extents, ...],
+        sizes: tuple[tuple[str, int], ...],
+        ranges: tuple[calls.Range, ...],
+    ) -> tuple[tuple[int, ...], calls.Reshapes, calls.Reshapes]:
+        """The program's sizes, and the shapes to give the inputs and the outputs.
+
+        `torch.compile` runs this once for each set of shapes, and does not trace it.
+        """
+        plan = self._plan
+        named_values(plan.assumptions.names, dict(sizes))  # before the cache, to which True is 1
+        fit = plan.fit(shapes, *sizes)
+        values = calls.settle(plan.assumptions, fit.values, ranges)
+        return tuple(values[var] for var in plan.variables), fit.flat_inputs, fit.full_outputs
+
+    # This is all that `torch.compiler.assume_constant_result` does, after seconds of imports.
+    _sized._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
     def _placed(self, inputs: Sequence[Tensor]) -> tuple[torch.device, torch.dtype]:
         """The device, and the dtype of reals: the weights', else the inputs', else the module's."""
@@ -151,20 +167,22 @@ class WeaveModule(nn.Module):
         others = [own.dtype, *(x.dtype for x in inputs if x.is_floating_point())]
         return device, reduce(torch.promote_types, free or others)
 
-    def _ranges(self, inputs: Sequence[Tensor]) -> list[calls.Range]:
+    def _ranges(self, inputs: Sequence[Tensor]) -> tuple[calls.Range, ...]:
         ranges: list[calls.Range] = []
         for i, (x, array) in enumerate(zip(inputs, self._plan.node.dom)):
             ranges += calls.range_of(f"input {i}", array.datatype, x)
         for name, datatype in self._plan.bounded:
             ranges += calls.range_of(f"the weight `{name}`", datatype, self.get_buffer(name))
-        return ranges
+        return tuple(ranges)
 
     def _fetched(self, paths: weights.Paths, datatype: Datatype, real: torch.dtype) -> Any:
         if isinstance(paths, list):
             return [self._fetched(inner, datatype, real) for inner in paths]
         return _as(weights.fetch(self, paths), weights.torch_dtype(datatype, real))
 
-    def _reporter(self, observer: Observer, sizes: Mapping[Var, int]) -> Callable[..., None]:
+    def _reporter(self, observer: Observer, values: Sequence[int]) -> Callable[..., None]:
+        sizes = dict(zip(self._plan.variables, values))
+
         def report(
             number: int,
             repetition: tuple[int, ...],
@@ -182,3 +200,12 @@ class WeaveModule(nn.Module):
 
 def _as(tensor: Tensor, dtype: torch.dtype) -> Tensor:
     return tensor if tensor.dtype == dtype else tensor.to(dtype)
+
+
+def _reshaped(tensors: Sequence[Tensor], shapes: calls.Reshapes) -> tuple[Tensor, ...]:
+    return tuple(x if shape is None else x.reshape(shape) for x, shape in zip(tensors, shapes))
+
+
+def _specialised(size: int) -> int:
+    """A size that PyTorch is tracing symbolically, held to its present value."""
+    return operator.index(size) if torch.compiler.is_compiling() else size

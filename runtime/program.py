@@ -70,7 +70,6 @@ class Program:
     def function(self, observing: bool = False) -> Run:
         if observing not in self._functions:
             namespace: dict[str, Any] = {
-                "__name__": __name__,
                 "torch": torch,
                 "functional": torch.nn.functional,
                 "indexing": indexing,
@@ -115,6 +114,7 @@ class _Lowering:
         for chain in chains(self.graph, needed(self.graph)):
             while chain:
                 edges = [self.graph.edges[index] for index in chain]
+                self._retake(edges)
                 if fused := fuse(self.writer, edges, self.values):
                     self._fused(chain[: fused.count], fused)
                 else:
@@ -294,9 +294,17 @@ class _Lowering:
         for wire, name, array, first, second in zip(edge.outputs, names, cases.cod, *dtypes):
             self.values[wire] = plain(name, array.shape, first if first == second else UNKNOWN)
 
+    def _retake(self, edges: Sequence[Edge]) -> None:
+        """Give wires the shapes that `edges` take: a case split's are only its first branch's."""
+        for edge in edges:
+            for wire, array in zip(edge.inputs, edge.node.dom):
+                if wire in self.values:
+                    self.values[wire] = self._shaped(self.values[wire], array)
+
+    def _shaped(self, value: Value, array: Array) -> Value:
+        if len(value.shape) != len(array.shape):  # it comes, whole, from a case split
+            return plain(whole(self.writer, value), array.shape, value.dtype)
+        return replace(value, shape=sizes_of(array.shape))
+
     def _entering(self, value: Value, array: Array) -> Value:
-        """A wire of another rank can only come, whole, from an earlier case split."""
-        if len(value.shape) != len(array.shape):
-            value = plain(whole(self.writer, value), array.shape, value.dtype)
-        value = replace(value, shape=sizes_of(array.shape))
-        return converted(self.writer, value, dtype_of(array.datatype))
+        return converted(self.writer, self._shaped(value, array), dtype_of(array.datatype))

@@ -65,6 +65,13 @@ def test_branches_may_differ_in_rank():
     same(module(reals(3)), -reals(3))
 
 
+def test_a_root_may_read_the_rank_of_the_only_branch_that_is_taken():
+    total = wv.reduce("[n]").node
+    squeeze = Cases(equal(total.dom[0].shape[0].size, 1), total, identity(total.dom))
+    negate = roots.pointwise(op.Elementwise("neg"), *total.dom)
+    same(unchecked(Compose((squeeze, negate)), "n >= 2")(reals(3)), -reals(3))
+
+
 def test_a_quotient_of_sizes_is_zero_where_its_divisor_is():
     module = unchecked(roots.constant(7 // (N.size - 1)))
     assert [module(n=n).item() for n in (1, 3)] == [0, 3]

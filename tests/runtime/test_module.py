@@ -239,6 +239,29 @@ def test_bad_inputs_get_a_clear_error(inputs, message):
         tiny()(*inputs)
 
 
+def test_torch_compile_and_export_at_each_shape():
+    module = tiny(inference=True)
+    compiled = torch.compile(module, fullgraph=True, backend="eager")
+    for ids in (IDS, IDS[:1, :3], IDS):
+        same(compiled(ids), module(ids))
+    same(torch.export.export(module, (IDS,)).module()(IDS), module(IDS))
+
+
+def test_torch_compile_keeps_modules_and_keyword_sizes_apart():
+    for factor in (2, 3):
+        module = wv.compile(wv.reindex("n -> n r m"), assume=[f"m == {factor}*r"])
+        compiled = torch.compile(module, fullgraph=True, backend="eager")
+        for r in (2, 3):
+            assert compiled(torch.ones(1), r=r).shape == (1, r, factor * r)
+
+
+def test_vmap_still_checks_integers():
+    module = wv.compile(wv.embedding(v=11, d=2))
+    same(torch.vmap(module)(IDS[0]), module.weight[IDS[0]])
+    with pytest.raises(wv.BadInput, match="holds 11"):
+        torch.vmap(module)(IDS[0] + 1)
+
+
 def test_the_cache_of_shapes_is_bounded():
     module = wv.compile(wv.identity("n"))
     for n in range(1, CACHED_SHAPES + 10):
