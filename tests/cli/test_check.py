@@ -46,6 +46,8 @@ def test_unknown_has_status_3(cli, tmp_path):
         (["--size", "k=3", "--assume", "o >= 0"], 0),
         (["--size", "k=3", "--size", "n=9", "--assume", "k <= n"], 0),
         (["--size", "o=2"], 0),
+        (["--size", "k=2", "--assume", "n >= k - 2"], 0),  # n is still at least 1
+        (["--size", "k=2", "--assume", "n >= 0"], 1),
         (["--assume", "k <= n", "--solver", "z3"], 0),
         (["--solver", "z3"], 1),
     ],

@@ -126,7 +126,9 @@ def test_a_misspelt_option_gets_a_suggestion(checkpoint):
 
 
 def test_options_have_their_other_names_and_any_encoding(checkpoint, tiny_gpt2):
-    edit_config(checkpoint, n_embd=None, hidden_size=12, n_head=3.0, max_length=50)
+    edit_config(
+        checkpoint, n_embd=None, hidden_size=12, n_head=3.0, eos_token_id=256.0, max_length=50
+    )
     path = checkpoint / "config.json"
     text = json.dumps(json.loads(path.read_text()), indent="\t").replace("\n", "\r\n")
     path.write_bytes(text.encode("utf-8-sig"))

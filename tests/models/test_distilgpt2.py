@@ -27,9 +27,11 @@ def test_logits_are_within_a_thousandth(distilgpt2, reference):
     for shape in [(1, 1), (3, 12), (1, 1024)]:
         ids = torch.randint(50257, shape, generator=generator)
         with torch.no_grad():
-            logits = module(ids)
-            assert logits.dtype == torch.float32
-            torch.testing.assert_close(logits, reference(ids).logits, atol=1e-3, rtol=0)
+            logits, expected = module(ids), reference(ids).logits
+        assert (logits.dtype, logits.shape) == (torch.float32, expected.shape)
+        difference = float((logits - expected).abs().max())
+        print(f"largest difference at {shape}: {difference:.1e}")
+        assert difference <= 1e-3
 
 
 def test_greedy_generation_gives_the_same_20_tokens(distilgpt2, reference):

@@ -1,5 +1,6 @@
 import re
 import runpy
+import socket
 from pathlib import Path
 
 import pytest
@@ -31,7 +32,11 @@ def test_ill_formed_examples_break_the_rule_that_they_name(path):
 
 
 def test_with_no_network_the_demo_says_so_and_does_every_step(python, tmp_path):
-    outcome = python("examples/demo.py", HF_HUB_OFFLINE=1, HF_HUB_CACHE=tmp_path)
+    with socket.socket() as deaf:  # bound but not listening, so connections are refused
+        deaf.bind(("127.0.0.1", 0))
+        hub = {"HF_ENDPOINT": f"http://127.0.0.1:{deaf.getsockname()[1]}", "no_proxy": "127.0.0.1"}
+        outcome = python("examples/demo.py", HF_HUB_CACHE=tmp_path, **hub)
+    assert "Retrying" not in outcome.err
     assert outcome.status == 0, outcome.out + outcome.err
     preface, verified, compared, text, too_long, mask = outcome.out.split("\n== ")
     assert "Using a small built-in GPT-2" in preface

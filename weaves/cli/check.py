@@ -44,7 +44,7 @@ def check(
     targets: Annotated[
         list[str],
         typer.Argument(
-            metavar="TARGET...",
+            metavar="TARGET",
             help="file.py:name, module:name, a file or folder, term.json, a library model such as "
             "gpt2, or a checkpoint's hub id or folder. Loading Python runs it.",
         ),
@@ -60,7 +60,7 @@ def check(
         typer.Option("--emit-smt", metavar="DIR", help="Write the obligations as SMT-LIB."),
     ] = None,
 ) -> None:
-    """Prove terms well formed for all sizes, or show the smallest sizes that break them."""
+    """Prove terms well formed, or show sizes that break them."""
     with output.refusals(as_json):
         given = Premises(assume or [], options.parse_sizes(size))
         found = [each for target in dict.fromkeys(targets) for each in load_all(target)]

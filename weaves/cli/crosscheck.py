@@ -26,7 +26,7 @@ def crosscheck(
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> None:
-    """Compare the compiled PyTorch module with the exact semantics of its term."""
+    """Compare the compiled module with the exact semantics."""
     with output.refusals(as_json):
         sizes = options.parse_sizes(size)
         subject = load_one(target, weights=True)

@@ -14,7 +14,7 @@ from weaves.spec.errors import BadInput, suggestion
 def explain(
     rule: Annotated[
         str | None,
-        typer.Argument(metavar="[RULE]", help="A label such as W-BOUNDS. Without one, list them."),
+        typer.Argument(metavar="RULE", help="A label such as W-BOUNDS. Without one, list them."),
     ] = None,
 ) -> None:
     """Print a rule or a construct from the specification."""

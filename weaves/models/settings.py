@@ -30,6 +30,11 @@ INERT = frozenset(_BOOKKEEPING.split() + _DECODING.split())
 """Keys that `transformers` writes for any family, and that do not change a model's function."""
 
 
+def _whole(value: Any) -> Any:
+    """Some tools write 12 as 12.0."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
 class Settings:
     """The options of one file. Each read checks its value, and `finish` refuses the unread."""
 
@@ -57,9 +62,7 @@ class Settings:
         """A positive integer, under `key` or else under its other name."""
         if alias in self:
             default = self.size(alias, default)
-        value = self.get(key, default)
-        if isinstance(value, float) and value.is_integer():
-            value = int(value)
+        value = _whole(self.get(key, default))
         if type(value) is not int or not 1 <= value < 2**63:
             raise self.refusal(key, "it must be a positive 64-bit integer")
         if alias in self and value != default:
@@ -90,6 +93,7 @@ class Settings:
     def tokens(self, key: str, default: object) -> frozenset[int]:
         value = self.get(key, default)
         listed = value if isinstance(value, list) else [] if value is None else [value]
+        listed = [_whole(token) for token in listed]
         if any(type(token) is not int for token in listed):
             raise self.refusal(key, "it must be a token id, a list of them, or null")
         return frozenset(listed)
