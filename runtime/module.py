@@ -43,8 +43,9 @@ class Plan:
         ]
         self.bounded = [(name, kind) for name, kind in named if kind.low or kind.high]
         self.leader = next((tuple(n.split(".")) for n, kind in named if kind == REAL), None)
-        """The weight whose dtype and device the module has."""
-        self.holds_weights = bool(named)
+        """The weight whose dtype the module has."""
+        self.anchor = tuple(named[0][0].split(".")) if named else None
+        """The weight whose device it has."""
         self.program = Program(node, self.parameters, assumptions.least())
         self.variables = tuple(dict.fromkeys([*self.program.variables, *assumptions.names.free]))
         self.run = self.program.function()
@@ -80,8 +81,6 @@ class WeaveModule(nn.Module):
         if self._plan.leader is None:  # something must remember what `.to()` asks for
             self.register_buffer("_placement", torch.empty(0), persistent=False)
         weights.install(self, self._plan.parameters.values(), fixed, given)
-        if given and self._plan.leader is None:
-            self.to(next(iter(given.values())).device)
 
     def forward(
         self, /, *inputs: Tensor, generator: torch.Generator | None = None, **sizes: int
@@ -156,10 +155,10 @@ class WeaveModule(nn.Module):
         """The device, and the dtype of reals: the weights', else the inputs', else the module's."""
         plan = self._plan
         own = weights.fetch(self, plan.leader or ("_placement",))
-        device = own.device if plan.holds_weights or not inputs else inputs[0].device
+        device = (weights.fetch(self, plan.anchor) if plan.anchor else (*inputs, own)[0]).device
         for i, x in enumerate(inputs):
             if x.device != device:
-                other = "the module's weights are" if plan.holds_weights else "input 0 is"
+                other = "the module's weights are" if plan.anchor else "input 0 is"
                 raise BadInput(f"input {i} is on {x.device}, but {other} on {device}")
         if plan.leader:
             return device, own.dtype

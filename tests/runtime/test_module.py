@@ -110,6 +110,13 @@ def test_state_dicts_copies_and_pickles():
         same(twin(IDS), expected)
 
 
+def test_a_module_of_buffers_alone_follows_them_off_the_meta_device():
+    with torch.device("meta"):
+        module = wv.compile(wv.weight("int 2", trainable=False) * wv.coordinate("3"))
+    module.load_state_dict({"weight": torch.tensor([4, 5])}, assign=True)
+    same(module(), (torch.tensor([4, 5]), torch.arange(3)))
+
+
 def test_gradients_of_all_weights_pass_gradcheck():
     module = tiny(inference=True).double()
     names, weights = zip(*module.named_parameters())
