@@ -17,7 +17,7 @@ from weaves.runtime.crosscheck.data import Source, Style, dtype_for, is_inhabite
 from weaves.runtime.crosscheck.judging import WHOLE_TERM, Findings, Judge
 from weaves.runtime.crosscheck.planning import Values, work
 from weaves.runtime.crosscheck.report import Trial
-from weaves.runtime.crosscheck.wiring import Tracer, same
+from weaves.runtime.crosscheck.wiring import same
 from weaves.runtime.module import WeaveModule
 from weaves.runtime.observation import Observer, StepRun
 from weaves.semantics.conversion import as_numpy
@@ -92,7 +92,7 @@ class Bench:
         self._steps = 1
 
     def try_at(self, setting: Setting, advance: Callable[[float, str], None]) -> None:
-        """Run once, and judge each step, then the whole outputs or else the wiring."""
+        """Run once, and judge each step, the whole outputs if they are small, and the wiring."""
         sizing, names = Sizing(setting.values), self.assumptions.names
         hidden = (parameter.stacked for parameter in self._parameters.values())
         if not all(is_inhabited(array, sizing) for array in (*self.node.dom, *hidden)):
@@ -122,7 +122,7 @@ class Bench:
 
         if setting.whole:
             judge.term(self.node, inputs, weight, runs, outputs)
-        judge.wiring(Tracer(self.node, sizing, inputs, weight), runs, outputs)
+        judge.wiring(self.node, inputs, weight, runs, outputs)
         if self.device.type == "cpu":  # elsewhere kernels need not repeat bit for bit
             plain = call(None, self._generator(seed))
             if plain is not None and not all(map(same, outputs, plain)):

@@ -92,7 +92,7 @@ def compare(expected: Table[Estimate], tensor: torch.Tensor, where: Iterator[Poi
             tally.differing += 1
             shown = float(x.value) if isinstance(x.value, Fraction) else x.value
             tally.first = tally.first or Difference(point, shown, actual, x.error)
-        elif x.error <= widest or x.choices:
+        elif x.error <= widest:
             tally.compared += 1
         else:
             tally.skipped += 1

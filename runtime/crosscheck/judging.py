@@ -116,13 +116,23 @@ class Judge:
         judge(lambda: evaluation.denote(node, tables).only(), outputs)
 
     def wiring(
-        self, tracer: Tracer, runs: Sequence[StepRun], outputs: Sequence[torch.Tensor]
+        self,
+        node: Node,
+        inputs: Sequence[torch.Tensor],
+        weight: Callable[[Var, Point], torch.Tensor],
+        runs: Sequence[StepRun],
+        outputs: Sequence[torch.Tensor],
     ) -> None:
-        for run in runs:
-            if not tracer.follows(run):
-                there = f" in repetition {list(run.repetition)}" if run.repetition else ""
-                cause = f"this step{there} is not given the inputs and weights that the term says"
-                return self.report("wiring", run.label, run.origin, cause)
+        """The inputs of each step and the outputs, against the wires of the term."""
+        for hasty in (True, False):
+            tracer = Tracer(node, self.sizing, inputs, weight, hasty)
+            lost = next((run for run in runs if not tracer.follows(run)), None)
+            if not lost and not tracer.stray_outputs(outputs):
+                return
+        if lost:
+            there = f" in repetition {list(lost.repetition)}" if lost.repetition else ""
+            cause = f"this step{there} is not given the inputs and weights that the term says"
+            return self.report("wiring", lost.label, lost.origin, cause)
         for j in tracer.stray_outputs(outputs):
             self.report("wiring", WHOLE_TERM, None, f"output {j} is not the array the term says")
 

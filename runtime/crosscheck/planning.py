@@ -21,7 +21,7 @@ from weaves.spec.sizes import Size, Var
 
 WHOLE_WORK = 40_000
 """Whole outputs are judged where they take no more operations than this."""
-_MOST_BRANCHES = 12
+_MOST_BRANCHES = 32
 _MOST_ELEMENTS = 2**31
 
 Values: TypeAlias = dict[Var, int]
@@ -75,9 +75,12 @@ class Planner:
         ]
         found = [self._granted(wish, TRUE) for wish in wishes]
         found[2:] = [values for values in found[2:] if values and self.is_small(values)]
-        for path in list(dict.fromkeys(_paths(self.node)))[:_MOST_BRANCHES]:
-            if not any(holds(path, values) for values in found[:1] if values):
-                found.append(self._granted(self._distinct(), path))
+        branches = found[:1]  # the others may be too small to say much of a branch
+        for path in dict.fromkeys(_paths(self.node)):
+            covered = any(holds(path, values) for values in branches if values is not None)
+            if not covered and len(branches) <= _MOST_BRANCHES:
+                branches.append(self._granted(self._distinct(), path))
+        found += branches
         return self._each_once(found)
 
     def completed(self) -> list[Values]:

@@ -14,10 +14,11 @@ import torch
 from weaves.checker.verify import require_verified
 from weaves.runtime.crosscheck.bench import Bench, Setting
 from weaves.runtime.crosscheck.data import Style
-from weaves.runtime.crosscheck.formats import FORMATS, name_of
+from weaves.runtime.crosscheck.formats import name_of
 from weaves.runtime.crosscheck.noise_laws import FALSE_ALARM_RATE
 from weaves.runtime.crosscheck.planning import Planner, Values
 from weaves.runtime.crosscheck.report import CrosscheckReport
+from weaves.runtime.placement import placement
 from weaves.spec import operators as op
 from weaves.spec.binding import bind
 from weaves.spec.errors import BadInput
@@ -46,7 +47,7 @@ def crosscheck(
     work done and the work in all. Raises `NotVerified` unless the checker verifies the term.
     """
     model, assumptions = resolve(subject, assume)
-    place = _placement(device, dtype)
+    place = placement(device, dtype)
     if not isinstance(seed, Integral) or not 0 <= seed < 2**63:
         raise BadInput(f"`seed` must be an integer from 0 to 2**63 - 1, not {seed!r}")
     if sizes is not None and not isinstance(sizes, Mapping):
@@ -98,16 +99,3 @@ def _settings(planner: Planner, choices: list[Values]) -> list[Setting]:
         for training in modes:
             settings.append(Setting(values, training, next(styles) if whole else "normal", whole))
     return settings
-
-
-def _placement(device: str | torch.device, dtype: torch.dtype) -> torch.device:
-    if not isinstance(dtype, torch.dtype) or name_of(dtype) not in FORMATS:
-        choices = ", ".join(f"torch.{name}" for name in FORMATS)
-        raise BadInput(f"`dtype` must be one of {choices}, not {dtype!r}")
-    try:
-        probe = torch.zeros(1, dtype=dtype, device=device)
-        probe.cpu()
-    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
-        cause = str(error).partition("\n")[0]
-        raise BadInput(f"cannot run in {name_of(dtype)} on device {device!r}: {cause}") from None
-    return probe.device

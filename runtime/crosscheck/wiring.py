@@ -7,9 +7,11 @@ must be a piece of that graph, fed with the very tensors that the graph's wires 
 
 from __future__ import annotations
 
+import bisect
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -21,6 +23,8 @@ from weaves.spec import nodes
 from weaves.spec.hypergraph import Hypergraph, to_hypergraph
 from weaves.spec.nodes import Node
 from weaves.spec.sizes import Var
+
+_NEARBY = 4
 
 
 class Wire(NamedTuple):
@@ -91,7 +95,7 @@ class Unrolled:
             elif isinstance(node, nodes.Broadcast):
                 made = tuple(self.wire(Wire(node, read, j)) for j in range(len(node.outputs)))
                 for j, wire in enumerate(made):
-                    self.made_by[node, j, scans].append(wire)
+                    bisect.insort(self.made_by[node, j, scans], wire)
             else:  # a statement, or one wire under another type
                 made = read
             number.update(zip(edge.outputs, made))
@@ -114,7 +118,11 @@ class Unrolled:
 
 
 class Tracer:
-    """Follows one run. `weight` gives the tensor that a key should have in a repetition."""
+    """Follows one run. `weight` gives the tensor that a key should have in a repetition.
+
+    A step may fit several wires. With `hasty` only a few likely ones are tried while any fits,
+    which keeps a long chain of like steps quick, but may lose the trail of a sound run.
+    """
 
     def __init__(
         self,
@@ -122,26 +130,31 @@ class Tracer:
         sizing: Sizing,
         inputs: Sequence[torch.Tensor],
         weight: Callable[[Var, Point], torch.Tensor],
+        hasty: bool,
     ) -> None:
         self._term = Unrolled(sizing)
         self._outputs = self._term.whole(node)
-        self._inputs, self._weight = inputs, weight
+        self._inputs, self._weight, self._hasty = inputs, weight, hasty
         self._seen: dict[int, list[torch.Tensor]] = defaultdict(list)
+        self._latest = 0
 
     def follows(self, run: StepRun) -> bool:
         """Whether `run` is a piece of the term. If so, its outputs are noted on their wires."""
         piece = Unrolled(self._term.sizing)
         for number, tensor in zip(piece.whole(run.term), run.outputs):
             wire = piece.wires[number]
-            if isinstance(wire.maker, Given):  # a change of type, which any wire may undergo
-                candidates = list(range(len(self._term.wires)))
-            else:
+            candidates: Sequence[int] = range(len(self._term.wires))  # any may change its type
+            if not isinstance(wire.maker, Given):
                 candidates = self._term.made_by[wire.maker, wire.output, run.repetition]
-            matches = [c for c in dict.fromkeys(candidates) if self._fits(piece, number, c, run)]
+            at = bisect.bisect(candidates, self._latest)
+            nearby = candidates[max(0, at - _NEARBY) : at + _NEARBY] if self._hasty else ()
+            fits = partial(self._fits, piece, number, run=run)
+            matches = list(filter(fits, nearby)) or list(filter(fits, candidates))
             for match in matches:
                 self._seen[match].append(tensor)
             if not matches and tensor.numel():
                 return False
+            self._latest = next((m for m in matches if len(self._seen[m]) == 1), self._latest)
         return True
 
     def stray_outputs(self, outputs: Sequence[torch.Tensor]) -> list[int]:

@@ -7,6 +7,7 @@ import torch
 
 import weaves as wv
 from weaves.runtime import kernels
+from weaves.spec.nodes import Compose
 
 PRODUCT = wv.einsum("i j, j k -> i k")
 
@@ -111,6 +112,12 @@ def test_a_model_is_checked_with_its_own_weights_and_left_unchanged():
     model = wv.Model(wv.linear("2 -> 2", bias=False), weights=weights)
     assert wv.crosscheck(model, dtype=torch.float64).verdict == "inconclusive"
     assert weights["weight"].dtype == torch.float32
+
+
+def test_a_long_chain_of_like_steps():
+    step = ("n" >> wv.elementwise("sin")).node
+    report = wv.crosscheck(wv.Term(Compose((step,) * 300)), sizes={"n": 1})
+    assert report.ok and report.trials[0].steps == 300
 
 
 def test_an_unverified_term_is_refused():
