@@ -54,9 +54,12 @@ def generate(
             f"{context}; shorten it"
         )
 
-    from weaves.runtime.compiler import compile
+    import torch
 
-    _check_placement(device, dtype)
+    from weaves.runtime.compiler import compile
+    from weaves.runtime.placement import placement
+
+    device = placement(device, torch.float32 if dtype is None else dtype)
     module = compile(opened.with_weights(), inference=True).to(device=device, dtype=dtype)
     count = min(tokens, context + 1 - len(given))  # the last token is never read back
     stop: Literal["tokens", "end of text", "context"] = "tokens" if count == tokens else "context"
@@ -86,16 +89,6 @@ def _check_arguments(prompt: str, tokens: int, temperature: float, seed: int) ->
         raise BadInput(f"the temperature must be a number of at least 0, not {temperature!r}")
     if type(seed) is not int or not 0 <= seed < 2**63:
         raise BadInput(f"the seed must be an integer from 0 to 2**63 - 1, not {seed!r}")
-
-
-def _check_placement(device: torch.device | str, dtype: torch.dtype | None) -> None:
-    import torch
-
-    try:
-        torch.zeros(1, device=device, dtype=dtype).softmax(0).cpu()
-    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
-        cause = str(error).partition("\n")[0]
-        raise BadInput(f"cannot run on device {device!r}: {cause}") from None
 
 
 def _next_tokens(
