@@ -14,7 +14,7 @@ import torch
 
 from weaves.runtime.crosscheck import noise_laws
 from weaves.runtime.crosscheck.data import Source, Style, dtype_for, is_inhabited
-from weaves.runtime.crosscheck.judging import WHOLE_TERM, Findings, Judge
+from weaves.runtime.crosscheck.judging import WHOLE_TERM, Findings, Judge, Observed
 from weaves.runtime.crosscheck.planning import Values, work
 from weaves.runtime.crosscheck.report import Trial
 from weaves.runtime.crosscheck.wiring import same
@@ -120,9 +120,10 @@ class Bench:
         def weight(key: Var, repetition: Point) -> torch.Tensor:
             return weights[self._parameters[key].name_at(repetition)]
 
+        observed = Observed(self.node, inputs, weight, runs, outputs)
         if setting.whole:
-            judge.term(self.node, inputs, weight, runs, outputs)
-        judge.wiring(self.node, inputs, weight, runs, outputs)
+            judge.term(observed)
+        judge.wiring(observed)
         if self.device.type == "cpu":  # elsewhere kernels need not repeat bit for bit
             plain = call(None, self._generator(seed))
             if plain is not None and not all(map(same, outputs, plain)):

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
-from typing import cast
+from typing import NamedTuple, cast
 
 import torch
 
@@ -32,6 +32,16 @@ from weaves.spec.origins import Origin
 from weaves.spec.sizes import Var
 
 WHOLE_TERM = "the whole term"
+
+
+class Observed(NamedTuple):
+    """A run of `node`. `weight` gives the tensor that a key should have in a repetition."""
+
+    node: Node
+    inputs: Sequence[torch.Tensor]
+    weight: Callable[[Var, Point], torch.Tensor]
+    runs: Sequence[StepRun]
+    outputs: Sequence[torch.Tensor]
 
 
 @dataclass
@@ -89,15 +99,9 @@ class Judge:
             if (ordered[..., 1:] == ordered[..., :-1]).any():
                 self.report("step", run.label, run.origin, "top-k takes one position twice")
 
-    def term(
-        self,
-        node: Node,
-        inputs: Sequence[torch.Tensor],
-        weight: Callable[[Var, Point], torch.Tensor],
-        runs: Sequence[StepRun],
-        outputs: Sequence[torch.Tensor],
-    ) -> None:
+    def term(self, observed: Observed) -> None:
         """The whole outputs, against the semantics at the noise that the steps drew."""
+        node, inputs, weight, runs, outputs = observed
         drawn: dict[int, dict[Point, torch.Tensor]] = {}
         for run in runs:
             for number, tensor in run.noise.items():
@@ -115,15 +119,9 @@ class Judge:
         judge = partial(self._outputs, "whole", WHOLE_TERM, node.origin, "", arithmetic)
         judge(lambda: evaluation.denote(node, tables).only(), outputs)
 
-    def wiring(
-        self,
-        node: Node,
-        inputs: Sequence[torch.Tensor],
-        weight: Callable[[Var, Point], torch.Tensor],
-        runs: Sequence[StepRun],
-        outputs: Sequence[torch.Tensor],
-    ) -> None:
+    def wiring(self, observed: Observed) -> None:
         """The inputs of each step and the outputs, against the wires of the term."""
+        node, inputs, weight, runs, outputs = observed
         for hasty in (True, False):
             tracer = Tracer(node, self.sizing, inputs, weight, hasty)
             lost = next((run for run in runs if not tracer.follows(run)), None)
