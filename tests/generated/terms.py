@@ -206,7 +206,9 @@ MOVES = {
 
 def grow(draft, count, moves=MOVES):
     """Apply `count` moves. One that keeps misfitting gives way to another."""
+    misfits = 0
     while count:
+        insist(misfits < 20 or not draft.depth)  # retries multiply with the depth of nesting
         (move,) = draft.rng.choices(list(moves), list(moves.values()))
         for _ in range(6):
             inputs, edges = len(draft.inputs), len(draft.edges)
@@ -214,6 +216,7 @@ def grow(draft, count, moves=MOVES):
                 move(draft)
             except Misfit:
                 del draft.inputs[inputs:], draft.edges[edges:]
+                misfits += 1
             else:
                 count -= 1
                 break

@@ -28,10 +28,18 @@ def compare(sample, array, expected, tensor):
     return int(defined.sum())
 
 
+def strided(tensor):
+    """The same elements as a transposed view with gaps, part of the way into its storage."""
+    order = tuple(reversed(range(tensor.dim())))
+    padded = torch.stack([torch.ones_like(tensor).permute(order), tensor.permute(order)], dim=-1)
+    return padded.contiguous()[..., 1].permute(order)
+
+
 def agrees_directly(seed):
     sample = well_formed_term(seed)
     values = random_values(sample.node, sample.sizes)
     run, tally = Run(sample, values), Counter(terms=1)
+    run.inputs = [strided(tensor) if seed % 2 else tensor for tensor in run.inputs]
     untouched = [tensor.clone() for tensor in run.inputs]
     for training in (True, False) if values.noise else (True,):
         run.module.train(training)
