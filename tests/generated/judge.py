@@ -29,7 +29,7 @@ class Judge:
     """One walk over a term at `sizes`, which collects the labels of the `broken` rules."""
 
     def __init__(self, root, sizes):
-        self.sizes, self.broken = sizes, set()
+        self.sizes, self.broken, self.lifts = sizes, set(), ()
         dom, _ = self.walk(root)
         self.feed(self.wires(root.dom), dom, "W-COMPOSE")  # [T-CASES] inputs are typed as `then`
         self.ties(root, (), {})
@@ -89,7 +89,8 @@ class Judge:
         for source, sink in zip(given, wanted):
             self.agree(source.shape, sink.shape, rule)
             self.demand(source.values.kind == sink.values.kind, "W-DATATYPE", *also)
-            if source.values.kind == sink.values.kind and all(self.extents(source.shape)):
+            present = all(self.extents(self.lifts + source.shape))  # [T-LIFT] axes of every wire
+            if source.values.kind == sink.values.kind and present:
                 self.demand(source.values.inside(sink.values), "W-INDEX", *also)
 
     def walk(self, node):
@@ -109,8 +110,9 @@ class Judge:
                 sides = [self.walk(part) for part in parts]
                 return [w for dom, _ in sides for w in dom], [w for _, cod in sides for w in cod]
             case nodes.Lift(axes, body):
-                self.shape(axes)
-                return [[wire.stacked(axes) for wire in side] for side in self.walk(body)]
+                outside, self.lifts = self.lifts, self.lifts + self.shape(axes)
+                sides, self.lifts = self.walk(body), outside
+                return [[wire.stacked(axes) for wire in side] for side in sides]
             case nodes.Block(_, body):
                 return self.walk(body)
             case nodes.Declare(body, cod):

@@ -30,14 +30,15 @@ def as_function(run):
 
 
 def slopes(function, point):
-    """The differences on either side of `point`, along one random direction. No autograd."""
+    """Differences along one random direction: forward, backward, and forward by a shorter step."""
     generator = torch.Generator().manual_seed(0)
     direction = [torch.randn(x.shape, generator=generator, dtype=x.dtype) for x in point]
+
+    def moved(step):
+        return function(*(x + step * d for x, d in zip(point, direction)))
+
     with torch.no_grad():
-        before, at, after = (
-            function(*(x + step * d for x, d in zip(point, direction))) for step in (-STEP, 0, STEP)
-        )
-    return (at - before) / STEP, (after - at) / STEP
+        return [(moved(step) - moved(0)) / step for step in (STEP, -STEP, STEP / 37)]
 
 
 def passes_gradcheck(seed):
@@ -45,19 +46,19 @@ def passes_gradcheck(seed):
     function, point = as_function(
         Run(sample, random_values(sample.node, sample.sizes, smooth=True))
     )
-    left, right = slopes(function, point)
-    if not (left.isfinite().all() and right.isfinite().all()):
+    slope, *others = slopes(function, point)
+    if not slope.isfinite().all():
         return Counter(["not finite"])
-    if not torch.allclose(left, right, rtol=1e-2, atol=1e-3):
+    if not all(torch.allclose(slope, other, rtol=1e-2, atol=1e-3) for other in others):
         return Counter(["at a kink"])
-    if not any(x.numel() for x in point) or not left.numel():
+    if not any(x.numel() for x in point) or not slope.numel():
         return Counter(["nothing to differentiate"])
     try:
         torch.autograd.gradcheck(function, point, eps=STEP)
     except Exception as error:
         error.add_note(repr(sample))
         raise
-    return Counter(["passed" if left.any() else "passed, with zero gradient"])
+    return Counter(["passed" if slope.any() else "passed, with zero gradient"])
 
 
 def test_gradients_match_finite_differences():
