@@ -47,11 +47,9 @@ def divides_by_nonzero(quotient: Quotient) -> Iterator[Obligation]:
 @rule("W-AXIS")
 def same_identity(a: Axis, b: Axis, label: str = "W-AXIS") -> Iterator[Check]:
     """What two axes of one size need in order to agree."""
-    if a.name and a.name == b.name:
-        return
     if a.factors and b.factors:
         yield from same_order(a, b)
-    elif a.name and b.name:
+    elif a.name and b.name and a.name != b.name:
 
         def tell(at: Witness) -> Breach:
             return Breach(

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import TypeVar
 
 from weaves.spec import conditions
 from weaves.spec.arrays import Array, Axis, Shape
+from weaves.spec.caching import cached_property
 from weaves.spec.conditions import TRUE, Condition, all_of, at_least
 from weaves.spec.naming import Names
 from weaves.spec.nodes import Effect

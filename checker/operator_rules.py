@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import assert_never
@@ -45,10 +46,12 @@ def _operator_obligations(root: Broadcast, loose: Sequence[bool]) -> Iterator[Ob
             if function in ("floordiv", "mod") and root.cod[0].datatype.kind == "int":
                 yield from _divisor_keeps_its_sign(numeric(seen[1].datatype), root.degree, loose[1])
         case op.Contract(labels):
-            first: dict[int, Axis] = {}
-            pairs = [pair for row, x in zip(labels, seen) for pair in zip(row, x.shape)]
-            meetings = [((first.setdefault(label, axis),), (axis,)) for label, axis in pairs]
-            yield from together(check for m in meetings for check in agreement("W-WEAVE", *m))
+            targets = dict.fromkeys(
+                pair for row, x in zip(labels, seen) for pair in zip(row, x.shape)
+            )
+            # Agreement is not transitive, since an axis without a name agrees with any.
+            pairs = [(a, b) for (i, a), (j, b) in itertools.combinations(targets, 2) if i == j]
+            yield from together(c for a, b in pairs for c in agreement("W-WEAVE", (a,), (b,)))
         case op.Reduce(fold):
             yield from _has_a_choice(seen[0], f"`{fold}`") if fold in ("max", "min") else ()
         case op.Softmax() | op.Normalize():

@@ -34,7 +34,7 @@ from weaves.spec.conditions import (
     sizes_in,
 )
 from weaves.spec.errors import BadTerm
-from weaves.spec.sizes import Atom, Extremum, Quotient, Size, Var
+from weaves.spec.sizes import AUXILIARY, Atom, Extremum, Quotient, Size, Var
 
 _GOALS = 60
 
@@ -50,7 +50,7 @@ def proves(hypotheses: Sequence[Condition], claim: Condition) -> bool:
 class _Proof:
     def __init__(self) -> None:
         self._goals = _GOALS
-        self._fresh = (Var(f"quotient {i}") for i in itertools.count())
+        self._fresh = (Var(f"quotient {i}", AUXILIARY) for i in itertools.count())
 
     def show(self, known: Condition, claim: Condition) -> bool:
         parts = conjuncts(known)

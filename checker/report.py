@@ -100,7 +100,9 @@ class Report:
         summary = [f"{self.verdict}: {self.signature}"]
         if self:
             scope = f"for all {', '.join(self.sizes)}" if self.sizes else "at these fixed sizes"
-            summary.append(f"  {scope} ({self.obligations} obligations)")
+            summary.append(
+                f"  {scope} ({self.obligations} obligation{'s' * (self.obligations != 1)})"
+            )
         if self.precondition:
             summary.append(f"  well formed when {self.precondition}")
         summary += [f"  assuming {assumption}" for assumption in self.assumptions]

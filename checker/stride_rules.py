@@ -18,7 +18,7 @@ from weaves.spec.conditions import (
     equal,
     unequal,
 )
-from weaves.spec.sizes import ONE, ZERO, Size, Var, maximum, minimum, total
+from weaves.spec.sizes import AUXILIARY, ONE, ZERO, Size, Var, maximum, minimum, total
 from weaves.spec.strides import Affine, Merge, Route, Row, Step
 
 
@@ -64,8 +64,7 @@ def _stretches_or_fits(axis: Axis, other: Axis | None) -> Check:
 
 
 def _point(shape: Shape, tag: str) -> tuple[tuple[Var, Size], ...]:
-    """A coordinate of `shape`. No name of the user's holds a space."""
-    return tuple((Var(f"{tag} {i}"), axis.size) for i, axis in enumerate(shape))
+    return tuple((Var(f"{tag} {i}", AUXILIARY), axis.size) for i, axis in enumerate(shape))
 
 
 def _position(row: Row, point: Sequence[Size]) -> Size:

@@ -122,7 +122,7 @@ class _Run:
             return upstream
         self.broken[obligation] = None
         self.faults.setdefault(
-            key,
+            (key, breach.message),
             Counterexample(
                 failed.rule,
                 breach.message,

@@ -117,6 +117,18 @@ def map_sizes(condition: Condition, change: Callable[[Size], Size]) -> Condition
     return _joined(type(condition), tuple(map_sizes(part, change) for part in condition.parts))
 
 
+def substituted_assumption(condition: Condition, change: Callable[[Size], Size]) -> Condition:
+    """As `map_sizes`. But `n >= 0` lets `n` be 0, so it must not arise from `n >= k` at `k = 0`."""
+
+    def allows_zero(part: Condition) -> bool:
+        return isinstance(part, Comparison) and part.relation == ">=" and bool(part.size.var)
+
+    pairs = (
+        (old, new) for old in conjuncts(condition) for new in conjuncts(map_sizes(old, change))
+    )
+    return all_of(*(new for old, new in pairs if allows_zero(old) or not allows_zero(new)))
+
+
 def sizes_in(condition: Condition) -> Iterator[Size]:
     if isinstance(condition, Comparison):
         yield condition.size

@@ -141,6 +141,8 @@ class Reader:
 
     def _as_condition(self, value: Size | Condition, since: int) -> Condition:
         if isinstance(value, Size):
+            if self.next.text in _HINTS:
+                raise self.unexpected("a comparison")
             raise self.error("expected a condition such as `n >= 1`, found a size", since)
         return value
 

@@ -34,7 +34,7 @@ def parse_json(text: str, source: str) -> Any:
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         fields: dict[str, Any] = {}
         for key, value in pairs:
-            if fields.setdefault(key, value) != value:
+            if fields.setdefault(key, value) is not value and fields[key] != value:
                 raise ValueError(f"the key {key!r} is given twice, with different values")
         return fields
 

@@ -8,11 +8,11 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Literal, TypeAlias
 
 from weaves.spec import datatypes
 from weaves.spec.arrays import Array, Arrays, Axis, Datatype, Shape
+from weaves.spec.caching import cached_property
 from weaves.spec.conditions import Condition
 from weaves.spec.errors import BadTerm
 from weaves.spec.operators import Operator, target_ranks, title_of

@@ -21,6 +21,8 @@ from weaves.spec.errors import BadTerm
 MAX_WEIGHT = 20_000
 """The most atoms that one size may hold when written out."""
 MAX_BITS = 4096
+AUXILIARY = -(2**63)
+"""The serial of variables that a proof brings in, which no term has."""
 
 
 class Var(NamedTuple):

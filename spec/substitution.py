@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import cache
-from typing import Any, TypeVar
+from operator import is_not
+from typing import Any, TypeVar, get_args
 
 from weaves.spec.arrays import Axis, Shape, volume
-from weaves.spec.conditions import Condition, map_sizes
+from weaves.spec.conditions import Condition, map_sizes, substituted_assumption
+from weaves.spec.nodes import Assume
 from weaves.spec.origins import Origin
 from weaves.spec.sizes import Size, Var
 
 T = TypeVar("T")
+_CONDITIONS = get_args(Condition)
 
 
 @cache
@@ -60,6 +63,7 @@ class Substitution:
     names: Mapping[Var, Var | None] = field(default_factory=dict)
     factors: Mapping[Var, Shape] = field(default_factory=dict)
     _done: dict[int, tuple[object, Any]] = field(default_factory=dict, repr=False)
+    _sizes_done: dict[Size, Size] = field(default_factory=dict, repr=False)
 
     @staticmethod
     def renaming(names: Mapping[Var, Var]) -> Substitution:
@@ -70,35 +74,45 @@ class Substitution:
         return self._apply(value) if self.sizes or self.names or self.factors else value
 
     def _apply(self, value: Any) -> Any:
-        kind: type = type(value)
-        if kind is Size:
-            return value.substitute(self.sizes)
-        if kind is Var:
-            return self.names.get(value) or value
-        if kind is not tuple and not field_names(kind):
-            return value
         if done := self._done.get(id(value)):
             return done[1]
         result = self._rebuilt(value)
         self._done[id(value)] = value, result  # holding `value` keeps its id from being reused
         return result
 
+    def _size(self, size: Size) -> Size:
+        if size not in self._sizes_done:
+            self._sizes_done[size] = size.substitute(self.sizes)
+        result = self._sizes_done[size]
+        return size if result == size else result
+
+    def _axis(self, axis: Axis) -> Axis:
+        name = axis.name and self.names.get(axis.name, axis.name)
+        size, factors = self._size(axis.size), self._apply(axis.factors)
+        if not factors and axis.name and axis.name in self.factors:
+            gained = self.factors[axis.name]
+            factors = gained if volume(gained) == size else ()
+        same = size is axis.size and name == axis.name and factors is axis.factors
+        return axis if same else Axis(size, name, factors)
+
     def _rebuilt(self, value: Any) -> Any:
-        if isinstance(value, Axis):
-            name = value.name and self.names.get(value.name, value.name)
-            size, factors = self._apply(value.size), self._apply(value.factors)
-            if not factors and value.name and value.name in self.factors:
-                gained = self.factors[value.name]
-                factors = gained if volume(gained) == size else ()
-            axis = Axis(size, name, factors)
-            return value if axis == value else axis
-        if isinstance(value, Condition):
-            return map_sizes(value, self._apply)
         kind: type = type(value)
-        old = value if kind is tuple else [getattr(value, name) for name in field_names(kind)]
-        new = [self._apply(part) for part in old]
-        if all(a is b for a, b in zip(old, new)):
-            return value
         if kind is tuple:
-            return tuple(new)
+            new = tuple(map(self._apply, value))
+            return new if any(map(is_not, value, new)) else value
+        if kind is Axis:
+            return self._axis(value)
+        if kind is Size:
+            return self._size(value)
+        if kind is Var:
+            return self.names.get(value) or value
+        if kind in _CONDITIONS:
+            return map_sizes(value, self._size)
+        if kind is Assume:
+            condition = substituted_assumption(value.condition, self._size)
+            return value if condition == value.condition else replace(value, condition=condition)
+        old = [getattr(value, name) for name in field_names(kind)]
+        new = tuple(map(self._apply, old))
+        if not any(map(is_not, old, new)):
+            return value
         return kind(*new, origin=value.origin) if hasattr(value, "origin") else kind(*new)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterable
-from functools import cached_property
 from typing import Any
 
 from weaves.spec import hidden
 from weaves.spec.arrays import REAL, Array, Arrays
 from weaves.spec.assumptions import assumption_texts
+from weaves.spec.caching import cached_property
 from weaves.spec.conditions import Condition, all_of
 from weaves.spec.errors import BadInput, BadTerm
 from weaves.spec.expressions import parse_condition

@@ -29,14 +29,10 @@ def at_sizes(
     values = {before.variable(name): Size.of(value) for name, value in free.items()}
     term = model.term.configure(**free)
     after = Names(term.node)
-    may_be_zero = {conditions.at_least(Size.of(var), 0) for var in after.free}
 
     def restated(text: str) -> Condition:
         condition = parse_condition(text, before.size)
-        fixed = conditions.map_sizes(condition, lambda size: size.substitute(values))
-        # `n >= 0` lets `n` be 0, which `n >= k` did not, so it must not arise from `k = 0`.
-        accidental = may_be_zero - set(conditions.conjuncts(condition))
-        return conditions.all_of(*(p for p in conditions.conjuncts(fixed) if p not in accidental))
+        return conditions.substituted_assumption(condition, lambda size: size.substitute(values))
 
     def texts(parts: Iterable[Condition]) -> list[str]:
         return [conditions.render(part, after) for part in parts if part not in (TRUE, FALSE)]
