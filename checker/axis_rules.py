@@ -73,16 +73,22 @@ def same_order(a: Axis, b: Axis) -> Iterator[Check]:
             "silent",
         )
 
+    yield from (Check("W-ORDER", claim, tell) for claim in shared_factors_stay(a, b))
     ours, theirs = _strides(a), _strides(b)
-    for key, (size, stride) in ours.items():
-        if key in theirs:
-            yield Check("W-ORDER", any_of(at_most(size, 1), equal(stride, theirs[key][1])), tell)
     only_ours = [entry for key, entry in ours.items() if key not in theirs]
     only_theirs = [entry for key, entry in theirs.items() if key not in ours]
     for (size, stride), (other, its) in itertools.product(only_ours, only_theirs):
         yield Check(
             "W-ORDER", any_of(at_most(size, 1), at_most(other, 1), unequal(stride, its)), tell
         )
+
+
+def shared_factors_stay(a: Axis, b: Axis) -> Iterator[Condition]:
+    """That each named factor which both axes have is in the same place in both."""
+    theirs = _strides(b)
+    for key, (size, stride) in _strides(a).items():
+        if key in theirs:
+            yield any_of(at_most(size, 1), equal(stride, theirs[key][1]))
 
 
 def _strides(axis: Axis) -> dict[tuple[Var, int], tuple[Size, Size]]:

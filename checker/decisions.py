@@ -9,7 +9,15 @@ from weaves.checker.prover import proves
 from weaves.checker.smt import Script
 from weaves.checker.witnesses import Coordinates, Outcome, Search, components, ranges
 from weaves.spec.assumptions import Assumptions
-from weaves.spec.conditions import Condition, all_of, conjuncts, negation, render, variables_in
+from weaves.spec.conditions import (
+    TRUE,
+    Condition,
+    all_of,
+    conjuncts,
+    negation,
+    render,
+    variables_in,
+)
 from weaves.spec.errors import BadInput
 from weaves.spec.files import write_atomically
 from weaves.spec.sizes import Var
@@ -25,6 +33,19 @@ class Decider:
         self.search = Search(assumptions, small_first=self._quick)
         self._groups = components(assumptions.parts)
         self._decided: dict[tuple[Condition, Condition, Coordinates], Outcome] = {}
+
+    def require_satisfiable(self) -> Outcome:
+        """The smallest sizes within the assumptions, which are bad input if there are none."""
+        outcome = self.search.smallest(TRUE)
+        if outcome.status == "none":
+            raise BadInput(
+                f"no sizes satisfy the assumptions: {self.stated()} "
+                "(a free size is at least 1, unless it is assumed `>= 0`)"
+            )
+        return outcome
+
+    def stated(self) -> str:
+        return render(all_of(*self.assumptions.parts), self.assumptions.names)
 
     def hypotheses(
         self, given: Condition, claim: Condition, coordinates: Coordinates = ()

@@ -52,6 +52,8 @@ class Counterexample(_Finding):
     coordinate: dict[str, int]
     help: str
     smallest: bool = True
+    replay: str = ""
+    """For PyTorch code, what happened when it was run at these sizes."""
 
     def render(self) -> str:
         sizes = ", ".join(f"{name} = {value}" for name, value in self.sizes.items())
@@ -59,6 +61,7 @@ class Counterexample(_Finding):
         notes = {
             "counterexample": (sizes or "the sizes as given") + caveat,
             self.effect: self.detail or self.message,
+            "replay": self.replay,
             "help": self.help,
         }
         return self._rendered("error", notes)
@@ -90,6 +93,10 @@ class Report:
     signature: str
     sizes: tuple[str, ...]
     obligations: int
+    necessary: bool = False
+    """Whether some rule is broken at every size outside `precondition`."""
+    evidence: tuple[str, ...] = ()
+    """For PyTorch code, what was run for real to back the verdict."""
 
     def __bool__(self) -> bool:
         return self.verdict == "verified"
@@ -104,8 +111,10 @@ class Report:
                 f"  {scope} ({self.obligations} obligation{'s' * (self.obligations != 1)})"
             )
         if self.precondition:
-            summary.append(f"  well formed when {self.precondition}")
+            exactly = "exactly " if self.necessary else ""
+            summary.append(f"  well formed {exactly}when {self.precondition}")
         summary += [f"  assuming {assumption}" for assumption in self.assumptions]
+        summary += [f"  {line}" for line in self.evidence]
         return "\n\n".join([*findings, "\n".join(summary)])
 
     __str__ = __repr__ = render
@@ -120,6 +129,8 @@ class Report:
             "signature": self.signature,
             "sizes": list(self.sizes),
             "obligations": self.obligations,
+            "necessary": self.necessary,
+            "evidence": list(self.evidence),
         }
 
 

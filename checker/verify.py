@@ -73,15 +73,9 @@ class _Run:
         self.count = 0
 
     def require_satisfiable(self) -> None:
-        outcome = self.decider.search.smallest(TRUE)
-        stated = render(all_of(*self.decider.assumptions.parts), self.names)
-        if outcome.status == "none":
-            raise BadInput(
-                f"no sizes satisfy the assumptions: {stated} "
-                "(a free size is at least 1, unless it is assumed `>= 0`)"
-            )
+        outcome = self.decider.require_satisfiable()
         if outcome.status == "unknown":
-            message = f"no sizes were found that satisfy the assumptions: {stated}"
+            message = f"no sizes were found that satisfy the assumptions: {self.decider.stated()}"
             self.undecided[None] = Undecided("T-ASSUME", message, None, (), outcome.tried)
 
     def discharge(self, obligation: Obligation, site: Site, upstream: Condition) -> Condition:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from weaves.spec import conditions
 from weaves.spec.conditions import TRUE, Condition, all_of, at_least, conjuncts, implies, negation
@@ -27,6 +27,10 @@ class Assumptions:
         names = Names((node.dom, node))  # the sizes of the inputs come first
         stated = all_of(*(parse_condition(text, names.size) for text in assumption_texts(assume)))
         return Assumptions(names, stated, all_of(*_embedded(node)))
+
+    def within(self, node: Node) -> Assumptions:
+        """These assumptions, with those that `node` makes itself."""
+        return replace(self, embedded=all_of(*_embedded(node)))
 
     @property
     def parts(self) -> tuple[Condition, ...]:

@@ -23,7 +23,7 @@ class Model:
 
 def resolve(subject: Term | Model, assume: str | Iterable[str] = ()) -> tuple[Model, Assumptions]:
     """`subject` as a model whose limits include `assume`, and those limits parsed."""
-    model = Model(subject) if isinstance(subject, Term) else subject
+    model = Model(subject, weights=subject.weights) if isinstance(subject, Term) else subject
     if not isinstance(model, Model):
         raise BadInput(f"expected a term or a model, not {type(subject).__name__}")
     if extra := assumption_texts(assume):

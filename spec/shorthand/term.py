@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from weaves.spec import hidden
@@ -33,8 +33,10 @@ class Term:
     and each use of one has fresh axes and weights.
     """
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, weights: Mapping[str, Any] | None = None) -> None:
         self._node = node
+        self.weights = weights
+        """The tensors of the module that this term was imported from, by parameter name."""
 
     @property
     def node(self) -> Node:
@@ -89,12 +91,12 @@ class Term:
 
     def configure(self, /, **sizes: SizeLike) -> Term:
         """Give free sizes values: numbers, or expressions over the term's other sizes."""
-        return Term(configured(self._node, sizes))
+        return Term(configured(self._node, sizes), self.weights)
 
     def assuming(self, *conditions: str) -> Term:
         """This term, meant only for the sizes that satisfy `conditions` [T-ASSUME]."""
         statement = Assume(condition_on(self._node, conditions), origin=here())
-        return Term(side_by_side(statement, self._node))
+        return Term(side_by_side(statement, self._node), self.weights)
 
     def block(self, name: str) -> Term:
         """This term under a title, which also goes before the names of its weights."""

@@ -1,0 +1,12 @@
+"""Marking an integer argument of PyTorch code as symbolic. It lives here, since it needs no torch."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Symbolic:
+    """An integer argument that stands for every value of a size: `Symbolic("heads")`."""
+
+    expression: str

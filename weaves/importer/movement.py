@@ -1,0 +1,177 @@
+"""Moving elements, as pure functions: their results share no memory. See `views` for that."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from fractions import Fraction
+
+from weaves.importer.path import current
+from weaves.importer.pointwise import declared, made
+from weaves.importer.values import Extent, Value, dim_of, nameless
+from weaves.spec import roots
+from weaves.spec.arrays import UNIT, Array, Axis, Number, Shape, volume
+from weaves.spec.conditions import all_of, at_least
+from weaves.spec.nodes import Node
+from weaves.spec.sizes import ONE, Size
+from weaves.spec.strides import Affine, IndexMap, Merge, Row, row_major
+
+Formula = tuple[Mapping[int, Extent], Extent]
+"""Strides by position in the result, and an offset."""
+
+
+def _routing(array: Array, shape: Shape, picks: tuple[int | None, ...]) -> Node:
+    return roots.reindexing(array, roots.routed(shape, array.shape, picks))
+
+
+def routed(x: Value, dims: Iterable[Axis], picks: Iterable[int | None]) -> Value:
+    """A result with `dims`, whose axis `picks[j]` runs along axis `j` of `x` or stretches it."""
+    dims, picks = tuple(dims), tuple(picks)
+    if picks == tuple(range(len(dims))) and x.array.shape == nameless(dims):
+        return x.with_dims(dims)
+    return Value(*current().emit(_routing, (x.wire,), nameless(dims), picks), dims, x.dtype, (x,))
+
+
+def permuted(x: Value, order: Sequence[int]) -> Value:
+    return routed(x, (x.dims[i] for i in order), (order.index(i) for i in range(x.rank)))
+
+
+def moved(x: Value, source: int, target: int) -> Value:
+    order = list(range(x.rank))
+    order.insert(target, order.pop(source))
+    return permuted(x, order)
+
+
+def stretched(x: Value, dims: Sequence[Axis]) -> Value:
+    """`x` broadcast to `dims`. The caller has made sure that it fits."""
+    return routed(x, dims, range(len(dims) - x.rank, len(dims)))
+
+
+def with_unit(x: Value, at: int) -> Value:
+    return routed(x, (*x.dims[:at], UNIT, *x.dims[at:]), (i + (i >= at) for i in range(x.rank)))
+
+
+def without_units(x: Value, places: Sequence[int]) -> Value:
+    """`x` without the axes at `places`, whose size is 1 on this path."""
+    kept = [i for i in range(x.rank) if i not in places]
+    return routed(
+        x, (x.dims[i] for i in kept), (kept.index(i) if i in kept else None for i in range(x.rank))
+    )
+
+
+def reindexed(
+    x: Value,
+    dims: Iterable[Axis | Extent],
+    formulas: Sequence[Formula],
+    guard: Sequence[Formula] = (),
+    fill: float = 0,
+    padded: Sequence[int] = (),
+) -> Value:
+    """`result[p] = x[formulas(p)]`; or `fill` where a `guard` is negative at `p`, or where `p` reads
+    outside one of the `padded` axes. A size among `dims` makes an axis without a name.
+    """
+    shape = tuple(dim if isinstance(dim, Axis) else Axis(Size.of(dim)) for dim in dims)
+
+    def row(formula: Formula) -> Row:
+        return Row.of(
+            len(shape), {i: Size.of(s) for i, s in formula[0].items()}, Size.of(formula[1])
+        )
+
+    rows = tuple(map(row, formulas))
+    tests = (*map(row, guard), *(side for i in padded for side in rows[i].inside(x.sizes[i])))
+    value: Number = fill if math.isinf(fill) else Fraction(repr(fill + 0)) if tests else Fraction(0)
+    step = Affine(nameless(shape), x.array.shape, rows, tests, value)
+    return made(*current().emit(roots.reindexing, (x.wire,), (step,)), shape, x.dtype, (x,))
+
+
+def kept(rank: int, changes: Mapping[int, Formula] = {}) -> list[Formula]:
+    """Formulas that leave each axis where it is, but for `changes`."""
+    return [changes.get(i, ({i: 1}, 0)) for i in range(rank)]
+
+
+def sliced(x: Value, at: int, start: Extent, count: Axis | Extent, step: Extent = 1) -> Value:
+    """`count` elements of axis `at`. The caller has made sure that they are inside it."""
+    dims = (*x.dims[:at], count, *x.dims[at + 1 :])
+    return reindexed(x, dims, kept(x.rank, {at: ({at: step}, start)}))
+
+
+def selected(x: Value, at: int, index: Extent) -> Value:
+    formulas: list[Formula] = [
+        ({} if i == at else {i - (i > at): 1}, index if i == at else 0) for i in range(x.rank)
+    ]
+    return reindexed(x, x.dims[:at] + x.dims[at + 1 :], formulas)
+
+
+def _groups(source: Shape, target: Shape) -> list[tuple[int, int]]:
+    """How many axes of each shape make up each run of equal volume.
+
+    If an axis may be empty, equal volumes say nothing of the runs, and all is one run.
+    """
+    if not current().knows(all_of(*(at_least(axis.size, 1) for axis in source))):
+        return [(len(source), len(target))]
+    ends: list[list[tuple[int, int]]] = [[], []]
+    a, b = list(source), list(target)
+    for runs in ends:
+        while run := _first_run(a, b):
+            runs.append(run)
+            a, b = a[run[0] :], b[run[1] :]
+        a, b = a[::-1], b[::-1]
+    return ends[0] + ([(len(a), len(b))] if a or b else []) + ends[1][::-1]
+
+
+def _first_run(a: list[Axis], b: list[Axis]) -> tuple[int, int] | None:
+    if a and b and a[0].size == b[0].size:
+        return 1, 1
+    if (a and a[0].size == ONE) or (b and b[0].size == ONE):
+        return (1, 0) if a and a[0].size == ONE else (0, 1)
+    volumes = {volume(tuple(b[:j])): j for j in range(len(b), 0, -1)}
+    found = ((i, volumes.get(volume(tuple(a[:i])), 0)) for i in range(1, len(a) + 1))
+    return next((run for run in found if run[1]), None)
+
+
+def _reshaping(array: Array, shape: Shape, runs: tuple[tuple[int, int], ...]) -> Node:
+    wholes, start = [], 0
+    for count, _ in runs:
+        wholes.append(Axis(volume(array.shape[start : start + count])))
+        start += count
+    middle = tuple(wholes)
+    split = row_major(shape, middle, tuple(count for _, count in runs))
+    merge = Merge(row_major(array.shape, middle, tuple(count for count, _ in runs)))
+    index_map: IndexMap = (*([split] * (shape != middle)), *([merge] * (array.shape != middle)))
+    return roots.reindexing(array, index_map)
+
+
+def reshaped(x: Value, dims: Iterable[Axis | Extent]) -> Value:
+    """`x` read in row-major order. The caller has made sure that the volumes are equal."""
+    shape = tuple(dim_of(dim, weak=False) for dim in dims)
+    source, target = x.array.shape, nameless(shape)
+    if source == target:
+        return x.with_dims(shape)
+    runs = tuple(_groups(source, target))
+    return Value(*current().emit(_reshaping, (x.wire,), target, runs), shape, x.dtype, (x,))
+
+
+def regrouped(x: Value, sizes: Sequence[Extent]) -> tuple[Shape, Shape, Shape]:
+    """The axes of `x.reshape(sizes)`, then the parts of `x` and of them that are not plain merges.
+
+    An axis made of whole neighbours keeps them as its factors. Any other is named by its size.
+    """
+    source = [leaf for dim in x.dims for leaf in (dim.leaves() if not dim.name else (dim,))]
+    target = [dim_of(size, weak=False) for size in sizes]
+    ends: list[list[Axis]] = [[], []]
+    for direction, done in zip((1, -1), ends):
+        while target:
+            counts = range(len(source) + 1) if target[0].size != ONE else (0,)
+            count = next((n for n in counts if volume(tuple(source[:n])) == target[0].size), None)
+            if count is None:
+                break
+            parts = [axis for axis in source[:count] if axis.size != ONE][::direction]
+            done.append(Axis.merged(parts) if parts else UNIT)
+            source, target = source[count:], target[1:]
+        source, target = source[::-1], target[::-1]
+    return (*ends[0], *target, *ends[1][::-1]), tuple(source), tuple(target)
+
+
+def resized(x: Value, dims: Sequence[Axis]) -> Value:
+    """`x` under `dims`, whose sizes equal its own on this path though they may be written otherwise."""
+    return Value(declared(x.wire, shape=nameless(dims)), dims, x.dtype, (x,))
