@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
+from weaves.checker.decisions import Decider
+from weaves.spec.assumptions import Assumptions
 from weaves.spec.conditions import (
     FALSE,
     TRUE,
@@ -13,49 +17,127 @@ from weaves.spec.conditions import (
     all_of,
     any_of,
     at_least,
+    at_most,
     conjuncts,
+    equal,
+    holds,
     negation,
+    sizes_in,
+    variables_in,
 )
-from weaves.spec.sizes import Quotient, Size
+from weaves.spec.sizes import Quotient, Size, Var
 
-Entails = Callable[[Condition, Condition], bool]
-"""Whether the assumptions and a first condition are shown to give a second."""
-
-
-def simplest(conditions: Sequence[Condition], entails: Entails) -> Condition:
-    """A short condition that, under the assumptions, says just what all of `conditions` say."""
-    parts = list(conjuncts(all_of(*conditions)))
-    for _ in range(2):
-        for i, part in reversed(list(enumerate(parts))):
-            parts[i] = _simplified(part, all_of(*parts[:i], *parts[i + 1 :]), entails)
-        parts = list(conjuncts(all_of(*parts)))
-    return all_of(*parts)
+_SCANNED = 260
+"""How many values of each size are looked at, to guess its bounds and its divisor."""
+_READABLE = 12
+"""The most comparisons in a condition that is shown in preference to a narrower, simple one."""
 
 
-def _simplified(condition: Condition, context: Condition, entails: Entails) -> Condition:
-    if entails(context, condition):
-        return TRUE
-    if entails(context, negation(condition)):
-        return FALSE
-    if isinstance(condition, Comparison):
-        return _without_quotient(condition, context, entails)
-    parts = list(condition.parts)
-    every = isinstance(condition, AllOf)
-    for i, part in enumerate(parts):
-        others = parts[:i] + parts[i + 1 :]
-        beside = all_of(context, *(others if every else map(negation, others)))
-        parts[i] = _simplified(part, beside, entails)
-    return all_of(*parts) if every else any_of(*parts)
+class Preconditions:
+    """Shortens conditions under what the caller has stated. Every guess is proved before use."""
+
+    def __init__(self, assumptions: Assumptions) -> None:
+        zeros = (at_least(Size.of(var), 0) for var, low in assumptions.least().items() if not low)
+        stated = all_of(assumptions.stated, *zeros)
+        self._decider = Decider(replace(assumptions, stated=stated, embedded=TRUE))
+        self._entails = self._decider.entails
+
+    def brief(self, exact: Condition) -> tuple[Condition, bool] | None:
+        """A satisfiable condition that implies `exact`, and whether it is implied by it too."""
+        if exact == TRUE:
+            return TRUE, True
+        outcome = self._decider.search.smallest(exact)
+        if outcome.status != "found":
+            return None
+        good = list(self._examples(exact, outcome.values))
+        guesses = list(dict.fromkeys([*self._guesses(exact, good), *_comparisons(exact)]))
+        likely = [guess for guess in guesses if all(holds(guess, sizes) for sizes in good)]
+        if self._entails(all_of(*likely), exact):
+            enough = self._fewest(likely, exact)
+            if self._entails(exact, enough):
+                return enough, True
+        whole = self._simplest(exact)
+        if len(list(sizes_in(whole))) > _READABLE:
+            for sizes in reversed(good[-3:]):
+                true_there = [guess for guess in guesses if holds(guess, sizes)]
+                if self._entails(all_of(*true_there), exact):
+                    return self._fewest(true_there, exact), False
+        return whole, True
+
+    def _examples(self, exact: Condition, base: Mapping[Var, int]) -> Iterator[dict[Var, int]]:
+        """Sizes that satisfy `exact`: `base`, with one size or all of them changed."""
+        variables = sorted(variables_in(exact))
+        allowed = all_of(exact, self._decider.assumptions.stated)
+        changes = [{var: base[var] + step} for var in variables for step in range(_SCANNED)]
+        changes += [{var: base[var] * scale for var in variables} for scale in (2, 3, 16)]
+        return (sizes for change in changes if holds(allowed, sizes := {**base, **change}))
+
+    def _guesses(self, exact: Condition, good: list[dict[Var, int]]) -> Iterator[Condition]:
+        """Conditions of the plainest forms, the plainest first."""
+        free = self._decider.assumptions.names.free
+        for var in (var for var in free if var in variables_in(exact)):
+            size, seen = Size.of(var), sorted({sizes[var] for sizes in good})
+            if len(seen) == 1:
+                yield equal(size, seen[0])
+            if (period := math.gcd(*(value - seen[0] for value in seen))) > 1:
+                yield equal(size % period, seen[0] % period)
+            yield at_least(size, seen[0])
+            if seen[-1] < seen[0] + _SCANNED // 2:
+                yield at_most(size, seen[-1])
+
+    def _fewest(self, parts: list[Condition], goal: Condition) -> Condition:
+        """`parts` without those that `goal` can do without, the last going first."""
+        kept = [part for part in parts if not self._entails(TRUE, part)]
+        for part in kept[::-1]:
+            rest = [other for other in kept if other is not part]
+            if self._entails(all_of(*rest), goal):
+                kept = rest
+        return all_of(*(self._simplified(part, TRUE) for part in kept))
+
+    def _simplest(self, condition: Condition) -> Condition:
+        parts = list(conjuncts(condition))
+        for _ in range(2):
+            for i, part in reversed(list(enumerate(parts))):
+                parts[i] = self._simplified(part, all_of(*parts[:i], *parts[i + 1 :]))
+            parts = list(conjuncts(all_of(*parts)))
+        return all_of(*parts)
+
+    def _simplified(self, condition: Condition, context: Condition) -> Condition:
+        if self._entails(context, condition):
+            return TRUE
+        if self._entails(context, negation(condition)):
+            return FALSE
+        if isinstance(condition, Comparison):
+            return self._without_quotient(condition, context)
+        parts = list(condition.parts)
+        every = isinstance(condition, AllOf)
+        for i, part in enumerate(parts):
+            others = parts[:i] + parts[i + 1 :]
+            beside = all_of(context, *(others if every else map(negation, others)))
+            parts[i] = self._simplified(part, beside)
+        return all_of(*parts) if every else any_of(*parts)
+
+    def _without_quotient(self, comparison: Comparison, context: Condition) -> Condition:
+        """`n//d >= c` is `n >= c*d`, and `n//d <= c` is `n < (c + 1)*d`, for a positive `d`."""
+        for atom in comparison.size.atoms() if comparison.relation == ">=" else ():
+            linear = comparison.size.linear_in(atom)
+            if isinstance(atom, Quotient) and linear and linear[0].constant in (1, -1):
+                if self._entails(context, at_least(atom.divisor, 1)):
+                    if linear[0].constant == 1:
+                        return at_least(atom.numerator, -linear[1] * atom.divisor)
+                    return at_least((linear[1] + 1) * atom.divisor - 1, atom.numerator)
+        return comparison
 
 
-def _without_quotient(comparison: Comparison, context: Condition, entails: Entails) -> Condition:
-    """`n//d >= c` is `n >= c*d`, and `n//d <= c` is `n < (c + 1)*d`, for a positive `d`."""
-    for atom in comparison.size.atoms() if comparison.relation == ">=" else ():
-        linear = comparison.size.linear_in(atom)
-        if isinstance(atom, Quotient) and linear and linear[0].constant in (1, -1):
-            if entails(context, at_least(atom.divisor, 1)):
-                rest: Size = linear[1]
-                if linear[0].constant == 1:
-                    return at_least(atom.numerator, -rest * atom.divisor)
-                return at_least((rest + 1) * atom.divisor - 1, atom.numerator)
-    return comparison
+def _comparisons(condition: Condition) -> list[Condition]:
+    """The comparisons in `condition`, and those that its quotients and extrema suggest."""
+    if not isinstance(condition, Comparison):
+        found = [each for part in condition.parts for each in _comparisons(part)]
+        return sorted(found, key=lambda each: sum(size.weight for size in sizes_in(each)))
+    suggested = []
+    for atom in condition.size.atoms():
+        if isinstance(atom, Quotient):
+            suggested.append(equal(atom.numerator % atom.divisor, 0))
+        elif not isinstance(atom, Var):
+            suggested += [at_most(atom.left, atom.right), at_least(atom.left, atom.right)]
+    return [*suggested, condition]

@@ -8,7 +8,7 @@ from typing import get_args
 
 from weaves.checker.decisions import Decider, SmtFolder, Solver
 from weaves.checker.obligations import Obligation, Witness
-from weaves.checker.preconditions import simplest
+from weaves.checker.preconditions import Preconditions
 from weaves.checker.report import Counterexample, NotVerified, Report, Undecided, Verdict
 from weaves.checker.walk import Site, sites_of
 from weaves.checker.witnesses import Outcome
@@ -23,7 +23,7 @@ from weaves.spec.shorthand.term import Term
 def check(
     subject: Term | Model,
     *,
-    assume: Iterable[str] = (),
+    assume: str | Iterable[str] = (),
     solver: Solver = "auto",
     emit_smt: str | Path | None = None,
 ) -> Report:
@@ -68,7 +68,7 @@ class _Run:
         self.folder = None if emit_smt is None else SmtFolder(emit_smt, decider)
         self.faults: dict[object, Counterexample] = {}
         self.undecided: dict[object, Undecided] = {}
-        self.broken: dict[Obligation, None] = {}
+        self.unproved: dict[Obligation, None] = {}
         self.everywhere: Condition = TRUE
         self.count = 0
 
@@ -89,6 +89,7 @@ class _Run:
         outcome = self.decider.counterexample(*goal)
         if outcome.status == "none":
             return upstream
+        self.unproved[obligation] = None
         key = site.origin, label, obligation.given, obligation.claim
         if outcome.status == "unknown":
             message = f"it was not decided whether {render(obligation.claim, self.names)}"
@@ -114,7 +115,6 @@ class _Run:
             if obligation.gap:
                 self.everywhere = all_of(self.everywhere, absent)
             return upstream
-        self.broken[obligation] = None
         self.faults.setdefault(
             (key, breach.message),
             Counterexample(
@@ -147,32 +147,33 @@ class _Run:
 
     def report(self) -> Report:
         verdict: Verdict = "refuted" if self.faults else "unknown" if self.undecided else "verified"
+        assumptions = self.decider.assumptions
+        shorten = Preconditions(assumptions)
+        own = limits = shorten.brief(assumptions.embedded)
+        if self.unproved:
+            mended = (implies(each.given, each.claim) for each in self.unproved)
+            expressible = not any(each.coordinates for each in self.unproved)
+            limits = shorten.brief(all_of(assumptions.embedded, *mended)) if expressible else None
         return Report(
             verdict,
             tuple(sorted(self.faults.values(), key=lambda fault: sum(fault.sizes.values()))),
             tuple(self.undecided.values()),
-            self._precondition(),
-            self._taken_for_granted(),
+            render(limits[0], self.names) if limits and limits[0] != TRUE else None,
+            self._taken_for_granted(own[0] if own and own[1] else assumptions.embedded),
             self.names.signature(self.node.dom, self.node.cod),
             tuple(map(self.names, self.names.free)),
             self.count,
+            necessary=bool(limits and limits[0] != TRUE and limits[1] and not self.undecided),
         )
 
-    def _precondition(self) -> str | None:
-        if self.undecided or any(obligation.coordinates for obligation in self.broken):
-            return None
-        mended = simplest([implies(o.given, o.claim) for o in self.broken], self.decider.entails)
-        if self.broken and self.decider.search.smallest(mended).status != "found":
-            return None
-        whole = all_of(self.decider.assumptions.embedded, mended)
-        return None if whole == TRUE else render(whole, self.names)
-
-    def _taken_for_granted(self) -> tuple[str, ...]:
+    def _taken_for_granted(self, embedded: Condition) -> tuple[str, ...]:
         assumptions = self.decider.assumptions
-        granted = [render(part, self.names) for part in conjuncts(all_of(*assumptions.parts))]
+        parts = conjuncts(all_of(assumptions.stated, embedded))
+        granted = [render(part, self.names) for part in parts]
         if positive := [self.names(var) for var, least in assumptions.least().items() if least]:
             granted.append(f"{', '.join(positive)} >= 1")
         roots = (node for node in distinct_nodes(self.node) if isinstance(node, Broadcast))
-        if any(array.datatype.kind == "int" for root in roots for array in root.dom):
+        types = (array.datatype for root in roots for array in root.dom)
+        if any(each.kind == "int" and (not each.low or each.low != each.high) for each in types):
             granted.append("integers lie within their declared bounds, and fit in 64 bits")
         return tuple(granted)

@@ -232,14 +232,25 @@ class _Walk:
         )
 
 
-@rule("W-REQUIRE")
+_WAYS_OUT = {
+    "W-AXIS": "transpose so that each axis meets itself, or assert that the two are equal",
+    "W-BROADCAST": "axes line up from the right: insert unit axes, as in `x[:, None]`, or transpose",
+    "W-ORDER": "move axes with `permute` or `transpose`, and merge factors in one order throughout",
+    "W-OUTER": "squeeze the column; if every pair is meant, insert its unit axis with `[:, None]`",
+    "W-OUTPUT": "mend the code or the declared output",
+    "W-VIEW": "use `reshape`, or make a copy with `contiguous` or `clone` first",
+}
+
+
+@rule("W-REQUIRE", "W-TORCH", "W-VIEW", "W-OUTER", "W-FOLLOW")
 def _required(statement: Require) -> Iterator[Obligation]:
     def tell(at: Witness) -> Breach:
         needed = at.condition(statement.condition)
+        detail = f"it {'is harmless only if' if statement.effect == 'silent' else 'needs'} {needed}"
         return Breach(
             statement.message or f"the requirement {needed} can fail",
-            "this is so wherever it is reached" if needed == "False" else f"it needs {needed}",
-            "change the sizes, or assume what is needed",
+            "this is so wherever it is reached" if needed == "False" else detail,
+            _WAYS_OUT.get(statement.rule, "change the sizes, or assume what is needed"),
             statement.effect,
         )
 

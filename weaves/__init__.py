@@ -33,11 +33,13 @@ from weaves.spec.shorthand.reindexing import rearrange, reindex
 from weaves.spec.shorthand.term import Term, term
 from weaves.spec.shorthand.values import where
 from weaves.spec.shorthand.windows import conv, pool
+from weaves.spec.symbolic_argument import Symbolic
 
 if TYPE_CHECKING:
     from weaves import models
+    from weaves.api import check, from_torch
     from weaves.checker.report import NotVerified, Report
-    from weaves.checker.verify import check
+    from weaves.importer.declarations import declare
     from weaves.runtime.compiler import compile
     from weaves.runtime.crosscheck import crosscheck
     from weaves.semantics.kernel import denote
@@ -47,6 +49,7 @@ __all__ = [
     "Model",
     "NotVerified",
     "Report",
+    "Symbolic",
     "Term",
     "WeavesError",
     "cases",
@@ -58,12 +61,14 @@ __all__ = [
     "conv",
     "coordinate",
     "crosscheck",
+    "declare",
     "denote",
     "dropout",
     "dumps",
     "einsum",
     "elementwise",
     "embedding",
+    "from_torch",
     "gather",
     "identity",
     "layer_norm",
@@ -91,10 +96,12 @@ __all__ = [
 _LAZY = {
     "NotVerified": "weaves.checker.report",
     "Report": "weaves.checker.report",
-    "check": "weaves.checker.verify",
+    "check": "weaves.api",
     "compile": "weaves.runtime.compiler",
     "crosscheck": "weaves.runtime.crosscheck",
+    "declare": "weaves.importer.declarations",
     "denote": "weaves.semantics.kernel",
+    "from_torch": "weaves.api",
 }
 
 

@@ -68,7 +68,7 @@ class Trace:
 
     def give_up(self, reason: str) -> None:
         """Record that what follows is a guess, so that the term is never `verified`."""
-        self.add(Require(FALSE, reason, effect="unknown", origin=here()), ())
+        self.add(Require(FALSE, reason, "W-FOLLOW", "unknown", origin=here()), ())
 
     def record(
         self, dom: Arrays, cod: Arrays, run: Callable[[Wires], Wires], origin: Origin | None

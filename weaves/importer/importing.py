@@ -11,9 +11,11 @@ from weaves.importer.assembling import assembled
 from weaves.importer.exploring import explore
 from weaves.importer.program import Program
 from weaves.spec.assumptions import Assumptions
-from weaves.spec.conditions import Condition
+from weaves.spec.conditions import TRUE, Condition
+from weaves.spec.errors import BadInput
 from weaves.spec.hidden import parameters
-from weaves.spec.nodes import Node
+from weaves.spec.nodes import Assume, Node, side_by_side
+from weaves.spec.shorthand.term import Term
 
 
 @dataclass(frozen=True)
@@ -45,3 +47,13 @@ def imported(program: Program) -> Imported:
         tuple(shared.inexact),
         tuple(dict.fromkeys(end.path.known for end in endings if end.kind == "returned")),
     )
+
+
+def term_of(program: Program) -> Term:
+    """The term for a user to keep: it carries the assumptions and the weights."""
+    found, stated = imported(program), program.assumptions.stated
+    if found.inexact:
+        raise BadInput(f"this code can be checked, but has no term: {found.inexact[0]}")
+    node = found.node if stated == TRUE else side_by_side(Assume(stated), found.node)
+    real = not any(tensor.is_meta for tensor in found.weights.values())
+    return Term(node, found.weights if real and found.weights else None)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from weaves.checker.obligations import rule
 from weaves.importer.pairing import suspect_identity
 from weaves.importer.path import current
 from weaves.importer.pointwise import declared
@@ -18,7 +17,6 @@ from weaves.spec.sizes import Size, Var
 from weaves.spec.substitution import Substitution
 
 
-@rule("W-OUTPUT")
 def hold_to(values: Sequence[Value], written: Sequence[ArrayText]) -> None:
     """A name that no input has stands for whichever axis it first meets."""
     path = current()

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from weaves.checker.axis_rules import same_identity, shared_factors_stay
-from weaves.checker.obligations import rule
 from weaves.importer.path import current
 from weaves.importer.signals import Unsupported
 from weaves.importer.values import WEAK, Value
@@ -70,7 +69,6 @@ def matched(a: Axis, b: Axis, what: str) -> Axis:
     return a
 
 
-@rule("W-BROADCAST")
 def _stretched(a: Axis, b: Axis) -> Axis:
     """What `a`, of the operand with more axes, and `b` broadcast to."""
     path = current()
@@ -131,7 +129,6 @@ def stretches_to(source: Shape, target: Shape, what: str) -> None:
             path.need(any_of(equal(a.size, b.size), equal(b.size, 1)), message, "W-BROADCAST")
 
 
-@rule("W-OUTER")
 def _suspect_outer(column: Value, flat: Value) -> None:
     if column.sources == flat.sources:
         return

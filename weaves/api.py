@@ -1,0 +1,83 @@
+"""The entry points that take either a term or PyTorch code. Only the latter loads torch."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from weaves.checker import verify
+from weaves.checker.decisions import Solver
+from weaves.checker.report import Report
+from weaves.spec.errors import BadInput
+from weaves.spec.model import Model
+from weaves.spec.shorthand.term import Term
+
+if TYPE_CHECKING:
+    from weaves.importer.program import Program
+
+
+def check(
+    subject: Term | Model | Callable[..., Any],
+    *,
+    inputs: Mapping[str, Any] | None = None,
+    output: str | None = None,
+    assume: str | Iterable[str] = (),
+    init: Mapping[str, Any] | None = None,
+    solver: Solver = "auto",
+    emit_smt: str | Path | None = None,
+) -> Report:
+    """Prove `subject` well formed at all sizes within `assume`, or find the smallest that fail.
+
+    For a PyTorch function or module, `inputs` gives each tensor argument's axes, as in
+    `{"x": "b n d"}`, and any other argument's value; without it, jaxtyping annotations are read.
+    `output` declares the result's axes. For a class, `init` gives the constructor's arguments.
+    `solver="z3"` sends every obligation to Z3 alone, and `emit_smt` is a folder to write them to.
+    """
+    if isinstance(subject, Term | Model):
+        if (inputs, output, init) != (None, None, None):
+            raise BadInput(
+                "a term has its own signature: `inputs`, `output` and `init` are for code"
+            )
+        return verify.check(subject, assume=assume, solver=solver, emit_smt=emit_smt)
+    program = _program(subject, inputs, output, assume, init)
+    from weaves.importer.checking import check_program
+
+    return check_program(program, solver, emit_smt)
+
+
+def from_torch(
+    subject: Callable[..., Any],
+    inputs: Mapping[str, Any] | None = None,
+    *,
+    output: str | None = None,
+    assume: str | Iterable[str] = (),
+    init: Mapping[str, Any] | None = None,
+) -> Term:
+    """The term of a PyTorch function or module, with its assumptions and the module's weights.
+
+    Its inputs are the tensors of `inputs`, and its outputs the tensors returned, each in order.
+    """
+    program = _program(subject, inputs, output, assume, init)
+    from weaves.importer.importing import term_of
+
+    return term_of(program)
+
+
+def _program(
+    subject: Any,
+    inputs: Mapping[str, Any] | None,
+    output: str | None,
+    assume: str | Iterable[str],
+    init: Mapping[str, Any] | None,
+) -> Program:
+    if not callable(subject):
+        raise BadInput(f"expected a term, a function or a module, not {type(subject).__name__}")
+    from weaves.importer.program import Program
+
+    if inputs is None:
+        from weaves.importer.annotations import signature_of
+
+        inputs, annotated = signature_of(subject)
+        output = annotated if output is None else output
+    return Program.of(subject, inputs, output, assume, init)
