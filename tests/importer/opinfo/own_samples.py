@@ -1,0 +1,5 @@
+"""Samples for the operations that OpInfo lacks."""
+
+
+def own_entries():
+    return []
