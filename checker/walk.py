@@ -234,7 +234,7 @@ class _Walk:
 
 _WAYS_OUT = {
     "W-AXIS": "transpose so that each axis meets itself, or assert that the two are equal",
-    "W-BROADCAST": "axes line up from the right: insert unit axes, as in `x[:, None]`, or transpose",
+    "W-BROADCAST": "axes line up from the right: check the sizes, or insert axes with `x[:, None]`",
     "W-ORDER": "move axes with `permute` or `transpose`, and merge factors in one order throughout",
     "W-OUTER": "squeeze the column; if every pair is meant, insert its unit axis with `[:, None]`",
     "W-OUTPUT": "mend the code or the declared output",

@@ -1,4 +1,4 @@
-"""Marking an integer argument of PyTorch code as symbolic. It lives here, since it needs no torch."""
+"""Marking an integer argument of PyTorch code as symbolic, without loading torch."""
 
 from __future__ import annotations
 

@@ -12,7 +12,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 import weaves.importer.operations  # noqa: F401  (fills the registry)
-from weaves.importer import layouts, shims, views
+from weaves.importer import layouts, shims, signals, views
 from weaves.importer.constants import MAX_CONCRETE
 from weaves.importer.pairing import stretches_to
 from weaves.importer.path import Path, current
@@ -51,7 +51,7 @@ _MAX_NESTING = 24
 
 class Interceptor(TorchFunctionMode):
     def __init__(self) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self._nesting = 0
 
     def __torch_function__(
@@ -147,8 +147,10 @@ def _run(
         if not known.any_rank and any(dim.is_ellipsis for x in values for dim in x.dims):
             raise Unsupported(f"`{path.operation}` is not followed on axes that include `...`")
         constants = None if known.random or in_place or target else _constants(path, (args, kwargs))
+        swallowed = signals.pending.signal
         try:
             result = known.function(*arguments, **options)
+            signals.pending.signal = swallowed  # an operation may catch its own
         except Exception as error:  # a form of the call that the operation does not cover
             reason = f"`{path.operation}` is not followed with these arguments ({error!r})"
             raise Unsupported(reason) from error

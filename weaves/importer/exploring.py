@@ -5,14 +5,13 @@ from __future__ import annotations
 import sys
 import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import torch
-
 from weaves.checker.decisions import Decider
-from weaves.importer import frames, layouts, modules, shims
+from weaves.importer import frames, layouts, modules, shims, signals
 from weaves.importer.dispatch import Interceptor
 from weaves.importer.outputs import hold_to
 from weaves.importer.path import Path, Shared
@@ -91,11 +90,10 @@ def _run(program: Program, path: Path) -> Ending:
             arguments = {
                 name: _argument(name, x, given, path) for name, x in program.arguments.items()
             }
-            with Interceptor():
+            with _intercepted():
                 subject = program.build(wrap_size)
-            with modules.followed(subject, path):
-                with Interceptor(), torch.no_grad():
-                    result = call(subject, arguments)
+            with modules.followed(subject, path), _intercepted():
+                result = call(subject, arguments)
             return Ending(path, "returned", _outputs(result, program, path))
     except Raises as error:
         return Ending(
@@ -109,6 +107,19 @@ def _run(program: Program, path: Path) -> Ending:
         message = f"{type(error).__name__}: {error}".split("\n")[0].removesuffix(": ")
         kind: Any = "refused" if frames.raised_by_user(error) else "failed"
         return Ending(path, kind, (), message, origin=frames.line_of(error))
+
+
+@contextmanager
+def _intercepted() -> Iterator[None]:
+    """Follow torch calls. A signal that the code has caught ends the run all the same."""
+    signals.pending.signal = None
+    try:
+        with Interceptor():
+            yield
+    finally:
+        if signal := signals.pending.signal:
+            signals.pending.signal = None
+            raise signal
 
 
 def _argument(name: str, given: Any, wires: dict[str, int], path: Path) -> Any:

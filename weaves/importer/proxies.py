@@ -43,7 +43,7 @@ class Proxy(torch.Tensor):
     __torch_function__ = torch._C._disabled_torch_function_impl  # type: ignore[assignment]
 
     @classmethod
-    def __torch_dispatch__(cls, function: Any, *_: Any, **__: Any) -> NoReturn:
+    def __torch_dispatch__(cls, function: Any, *_: Any, **__: Any) -> NoReturn:  # type: ignore[override]
         raise Unsupported(f"`{function}` is called from native code, which is not followed")
 
     @property
@@ -65,7 +65,7 @@ class Proxy(torch.Tensor):
         return len(self.shape)
 
     ndimension = dim
-    ndim = property(dim)  # type: ignore[assignment]
+    ndim = property(dim)
 
     def numel(self) -> Any:
         return wrap_size(self._value.numel)
@@ -99,7 +99,7 @@ class Proxy(torch.Tensor):
             raise TypeError("len() of a 0-d tensor")
         return self.shape[0]
 
-    def __repr__(self, *, tensor_contents: Any = None) -> str:
+    def __repr__(self, *, tensor_contents: Any = None) -> str:  # type: ignore[override]
         return f"tensor({self._value}, dtype={self._value.dtype})"
 
     def __format__(self, _: str) -> str:

@@ -48,8 +48,8 @@ def operation(
 ) -> Callable[[F], F]:
     """Register a function of `Value`s, `Size`s and plain arguments, with PyTorch's parameter names.
 
-    A name is a native function's `__name__`, and serves `torch.name`, `Tensor.name`, and `name_` and
-    `out=` too. `Tensor.name` is for the method alone. A function that torch writes in Python is
+    A name is a native function's `__name__`, and serves `torch.name`, `Tensor.name`, `name_` and
+    `out=`. `Tensor.name` is for the method alone. A function that torch writes in Python is
     followed into its body, unless it is registered as `python.name`.
     """
 

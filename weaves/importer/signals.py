@@ -2,8 +2,25 @@
 
 from __future__ import annotations
 
+import threading
 
-class Raises(BaseException):
+
+class Signal(BaseException):
+    """A bare `except:` still catches one, so each is noted: a run that goes on is void."""
+
+    def __init__(self, *arguments: object) -> None:
+        super().__init__(*arguments)
+        pending.signal = self
+
+
+class _Pending(threading.local):
+    signal: Signal | None = None
+
+
+pending = _Pending()
+
+
+class Raises(Signal):
     """PyTorch raises here, at all the sizes that reach this point."""
 
     def __init__(self, message: str, rule: str = "W-TORCH") -> None:
@@ -11,9 +28,9 @@ class Raises(BaseException):
         self.rule = rule
 
 
-class Unsupported(BaseException):
+class Unsupported(Signal):
     """The code cannot be followed past this point, for the reason given."""
 
 
-class Restart(BaseException):
+class Restart(Signal):
     """The run must begin again, now that a module's builtins have been made to take sizes."""
