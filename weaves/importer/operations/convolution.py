@@ -1,0 +1,200 @@
+"""Convolutions, plain and transposed."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+
+from weaves.importer import algebra, layouts, movement, views
+from weaves.importer.operations.demands import (
+    follow_only,
+    image_format,
+    laid,
+    need_one_dtype,
+    need_rank,
+    need_shape,
+    per_axis,
+    positive,
+    refuse,
+)
+from weaves.importer.operations.products import added
+from weaves.importer.operations.sliding import Slide, windows
+from weaves.importer.pairing import matched
+from weaves.importer.path import current
+from weaves.importer.registry import operation
+from weaves.importer.values import Extent, Value
+from weaves.spec.arrays import UNIT, Axis
+from weaves.spec.conditions import all_of, any_of, at_least, at_most, equal
+from weaves.spec.sizes import ONE, ZERO, Size
+
+
+def _check(count: int, x: Value, weight: Value, bias: Value | None, groups: Size) -> None:
+    path = current()
+    need_rank(x, "the input", count + 1, count + 2)
+    need_rank(weight, "the weight", count + 2)
+    path.need(positive(groups), "`groups` must be positive")
+    path.need(
+        all_of(at_least(weight.sizes[0], groups), equal(weight.sizes[0] % groups, 0)),
+        f"`groups` must divide the first axis of the weight {weight}",
+    )
+    follow_only(positive(*weight.sizes[1:]), "with an empty weight")
+    if not path.knows(positive(*x.sizes[-count:])):
+        follow_only(positive(*x.sizes[:-count]), "on an empty batch of empty images")
+        path.need(positive(*x.sizes[-count:]), f"the input {x} has an empty spatial axis")
+    if not x.dtype.is_floating_point or any(y and y.dtype != x.dtype for y in (weight, bias)):
+        follow_only(positive(x.numel), "on empty tensors of these dtypes")
+    need_one_dtype(x, weight, bias)
+    if x.dtype == torch.bool:
+        path.fail("it is not implemented for torch.bool")
+
+
+def _steps(count: int, stride: Any, dilation: Any) -> tuple[tuple[Size, ...], tuple[Size, ...]]:
+    strides, dilations = per_axis(stride, count, "stride"), per_axis(dilation, count, "dilation")
+    current().need(positive(*strides, *dilations), "stride and dilation must be positive")
+    return strides, dilations
+
+
+def _padding(count: int, padding: Any, name: str = "padding") -> tuple[Size, ...]:
+    amounts = per_axis(padding, count, name)
+    current().need(all_of(*(at_least(p, 0) for p in amounts)), f"`{name}` must not be negative")
+    return amounts
+
+
+def _convolved(
+    x: Value, weight: Value, slides: Sequence[Slide], groups: Size, features: Axis
+) -> Value:
+    """`weight` has the axes: group (if there are several), feature, channel, and the taps."""
+    at, grouped = x.rank - len(slides) - 1, groups != ONE
+    shared = ["group"] * grouped
+    places, taps = ([(kind, i) for i in range(len(slides))] for kind in ("place", "tap"))
+    labels: list[list[Hashable]] = [
+        [*range(at), *shared, "channel", *places, *taps],
+        [*shared, "feature", "channel", *taps],
+    ]
+    read = windows(x, slides, groups=(weight.dims[0], weight.dims[2]) if grouped else ())
+    outputs = tuple(slide.output for slide in slides)
+    dims = (*x.dims[:at], *weight.dims[: 1 + grouped], *outputs)
+    y = algebra.contracted((read, weight), labels, [*range(at), *shared, "feature", *places], dims)
+    return movement.reshaped(y, (*x.dims[:at], features, *outputs))
+
+
+def _finished(y: Value, x: Value, weight: Value, bias: Value | None) -> Value:
+    count = weight.rank - 2
+    if bias:
+        need_shape(bias, (y.dims[-count - 1],), "the bias")
+        y = added(y, movement.routed(bias, (*bias.dims, *[UNIT] * count), [0]))
+    if weight.layout.plain and (x.layout.plain or count == 1):
+        return laid(y, layouts.contiguous(y.sizes))
+    if count == 1:
+        return laid(y, layouts.unknown_layout(current().operation))
+    batched, size = x.rank == weight.rank, y.numel
+    return image_format(
+        y,
+        x if batched else views.unsqueeze(x, 0),
+        weight,
+        known=lambda: batched and count == 2 and current().decide(positive(size)),
+    )
+
+
+def convolution(
+    count: int,
+    input: Value,
+    weight: Value,
+    bias: Value | None = None,
+    stride: Any = 1,
+    padding: Any = 0,
+    dilation: Any = 1,
+    groups: Extent = 1,
+) -> Value:
+    path, groups = current(), Size.of(groups)
+    _check(count, input, weight, bias, groups)
+    channels, each = input.dims[-count - 1], weight.dims[1]
+    wanted = each if groups == ONE else Axis(each.size * groups)
+    matched(channels, wanted, "the input's channels and the weight's")
+    strides, dilations = _steps(count, stride, dilation)
+    if not input.dtype.is_floating_point and input.dtype != torch.int64 and set(dilations) != {ONE}:
+        refuse("with dilation on narrow integers")
+    spans = [d * (k - 1) for d, k in zip(dilations, weight.sizes[2:])]
+    if padding == "same":
+        path.need(all_of(*(equal(s, 1) for s in strides)), "padding `same` needs a stride of 1")
+        sides = [(span // 2, span) for span in spans]
+    elif isinstance(padding, str) and padding != "valid":
+        path.fail(f"`{padding}` is not a kind of padding")
+    else:
+        sides = [(p, 2 * p) for p in _padding(count, 0 if padding == "valid" else padding)]
+    slides = []
+    for axis, k, s, d, (before, extra) in zip(
+        input.dims[-count:], weight.sizes[2:], strides, dilations, sides
+    ):
+        slack = axis.size + extra - d * (k - 1) - 1
+        path.need(at_least(slack, 0), f"the kernel must fit in the padded axis `{axis.render()}`")
+        size = slack // s + 1
+        output = axis if size == axis.size else Axis(size)
+        slides.append(Slide(output, k, s, d, before, extra != ZERO))
+    features, split = weight.dims[0], weight
+    if groups != ONE:
+        split = movement.reshaped(weight, (groups, features.size // groups, *weight.dims[1:]))
+    return _finished(_convolved(input, split, slides, groups, features), input, weight, bias)
+
+
+def transposed_convolution(
+    count: int,
+    input: Value,
+    weight: Value,
+    bias: Value | None = None,
+    stride: Any = 1,
+    padding: Any = 0,
+    output_padding: Any = 0,
+    groups: Extent = 1,
+    dilation: Any = 1,
+) -> Value:
+    """A convolution with the flipped kernel, over the input with zeros between its elements."""
+    path, groups = current(), Size.of(groups)
+    _check(count, input, weight, bias, groups)
+    follow_only(positive(input.numel), "on an empty batch")
+    if not input.dtype.is_floating_point and input.dtype != torch.int64:
+        path.fail(f"it is not implemented for {input.dtype}")
+    matched(input.dims[-count - 1], weight.dims[0], "the input's channels and the weight's")
+    strides, dilations = _steps(count, stride, dilation)
+    pads, extras = _padding(count, padding), _padding(count, output_padding, "output_padding")
+    slides, spread = [], input
+    for at, k, s, d, p, extra in zip(
+        range(input.rank - count, input.rank), weight.sizes[2:], strides, dilations, pads, extras
+    ):
+        axis = input.dims[at]
+        path.need(
+            any_of(at_most(extra + 1, s), at_most(extra + 1, d)),
+            "`output_padding` must be smaller than the stride or the dilation",
+        )
+        size = (axis.size - 1) * s - 2 * p + d * (k - 1) + extra + 1
+        path.need(positive(size), f"the output for axis `{axis.render()}` would be empty")
+        slides.append(Slide(Axis(size), k, ONE, d, d * (k - 1) - p, True))
+        spread = spread if s == ONE else _spaced(spread, at, s)
+    each, grouped = weight.sizes[0] // groups, groups != ONE
+    dims = (*[groups] * grouped, weight.dims[1], each, *weight.sizes[2:])
+    formulas: list[movement.Formula] = [
+        ({0: each, 2: 1} if grouped else {1: 1}, 0),
+        ({int(grouped): 1}, 0),
+        *(({i: -1}, k - 1) for i, k in enumerate(weight.sizes[2:], 2 + grouped)),
+    ]
+    flipped = movement.reindexed(weight, dims, formulas)
+    features = Axis(weight.sizes[1] * groups) if grouped else weight.dims[1]
+    return _finished(_convolved(spread, flipped, slides, groups, features), input, weight, bias)
+
+
+def _spaced(x: Value, at: int, step: Size) -> Value:
+    """`x` with `step - 1` zeros after each element along `at`."""
+    before, after = x.dims[:at], x.dims[at + 1 :]
+    formulas: list[movement.Formula] = [({i + (i > at): 1}, 0) for i in range(x.rank)]
+    apart = movement.reindexed(
+        x, (*before, x.dims[at], step, *after), formulas, [({at + 1: -1}, 0)]
+    )
+    return movement.reshaped(apart, (*before, Axis(x.sizes[at] * step), *after))
+
+
+for _count in (1, 2, 3):
+    operation(f"conv{_count}d", layout="own")(partial(convolution, _count))
+    operation(f"conv_transpose{_count}d", layout="own")(partial(transposed_convolution, _count))

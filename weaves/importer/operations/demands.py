@@ -1,0 +1,106 @@
+"""What the layers' kernels have in common: their demands on arguments, and their memory formats."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+from weaves.importer import layouts
+from weaves.importer.layouts import Layout, Placement
+from weaves.importer.pairing import matched
+from weaves.importer.path import current
+from weaves.importer.signals import Unsupported
+from weaves.importer.values import Value
+from weaves.spec.arrays import Axis
+from weaves.spec.conditions import Condition, all_of, at_least, equal
+from weaves.spec.sizes import Size
+
+
+def need_rank(x: Value, name: str, *ranks: int) -> None:
+    if x.rank not in ranks:
+        current().fail(f"{name} must have {' or '.join(map(str, ranks))} dimensions, not {x.rank}")
+
+
+def need_one_dtype(*values: Value | None) -> None:
+    dtypes = dict.fromkeys(str(x.dtype) for x in values if x)
+    if len(dtypes) > 1:
+        current().fail(f"the tensors must have one dtype, not {' and '.join(dtypes)}")
+
+
+def need_real(x: Value) -> None:
+    if not x.dtype.is_floating_point:
+        current().fail(f"it is not implemented for {x.dtype}")
+
+
+def need_shape(x: Value, dims: Sequence[Axis], name: str) -> None:
+    need_rank(x, name, len(dims))
+    for wanted, own in zip(dims, x.dims):
+        matched(wanted, own, f"the shape of {name}")
+
+
+def positive(*sizes: Size) -> Condition:
+    return all_of(*(at_least(size, 1) for size in sizes))
+
+
+def follow_only(condition: Condition, otherwise: str) -> None:
+    """Give up at the sizes where `condition` fails, which `otherwise` describes."""
+    if not current().decide(condition):
+        raise Unsupported(f"`{current().operation}` is not followed {otherwise}")
+
+
+def refuse(when: str) -> NoReturn:
+    raise Unsupported(f"`{current().operation}` is not followed {when}")
+
+
+def plain(number: Any) -> float:
+    """A setting that must not depend on sizes or tensors."""
+    if type(number) not in (int, float, bool):
+        refuse(f"with the setting `{number}`")
+    return float(number)
+
+
+def per_axis(given: Any, count: int, name: str, repeats: bool = True) -> tuple[Size, ...]:
+    """An argument such as `stride`, which is one integer or one for each of `count` axes."""
+    entries = list(given) if isinstance(given, list | tuple) else [given] * count
+    if not all(isinstance(entry, int | Size) for entry in entries):
+        refuse(f"with this `{name}`")
+    if len(entries) != count and not (repeats and len(entries) == 1):
+        current().fail(f"`{name}` has {len(entries)} entries for {count} axes")
+    return tuple(map(Size.of, entries * (count // len(entries))))
+
+
+def laid(x: Value, layout: Layout) -> Value:
+    """`x` as a new tensor with `layout`."""
+    fresh = x.with_dims(x.dims)
+    fresh.layout = layout
+    return fresh
+
+
+def image_format(x: Value, *sources: Value, known: Callable[[], bool] = lambda: True) -> Value:
+    """`x` as a new tensor: channels last if one of `sources` looks so, and otherwise contiguous.
+
+    `known` says whether the kernel is one that keeps channels last.
+    """
+    sizes, unknown = x.sizes, layouts.unknown_layout(current().operation)
+    images = [(y.sizes, y.layout) for y in sources if y.rank in (4, 5) and not y.layout.plain]
+
+    def work_out() -> Placement:
+        if not any(looks_channels_last(*image) for image in images):
+            return layouts.contiguous(sizes).placement
+        return (layouts.channels_last(sizes) if known() else unknown).placement
+
+    return laid(x, Layout(work_out) if images else layouts.contiguous(sizes))
+
+
+def looks_channels_last(sizes: layouts.Sizes, layout: Layout) -> bool:
+    """PyTorch's `suggest_memory_format`, which reads the order of the strides."""
+    path, strides, least = current(), layout.strides, Size.of(0)
+    if path.decide(equal(strides[1], 0)):
+        return False
+    for i in layouts.channels_last_order(len(sizes)):
+        if not path.decide(all_of(at_least(sizes[i], 1), at_least(strides[i], least))):
+            return False
+        if i == 0 and path.decide(equal(least, strides[1])):
+            return False
+        least = strides[i] * sizes[i]
+    return True

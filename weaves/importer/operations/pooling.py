@@ -1,0 +1,241 @@
+"""Pooling over windows of a given size, and adaptive pooling to a given size."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from typing import Any
+
+import torch
+
+from weaves.importer import algebra, layouts, movement
+from weaves.importer.operations.demands import (
+    follow_only,
+    image_format,
+    laid,
+    need_rank,
+    need_real,
+    per_axis,
+    positive,
+    refuse,
+)
+from weaves.importer.operations.sliding import Slide, windows
+from weaves.importer.path import current
+from weaves.importer.pointwise import apply, arange, cast
+from weaves.importer.registry import operation
+from weaves.importer.values import Extent, Value
+from weaves.spec.arrays import UNIT, Axis
+from weaves.spec.conditions import all_of, at_least, at_most
+from weaves.spec.sizes import ONE, ZERO, Size, ceiling, minimum, product
+
+
+def _slides(
+    count: int, x: Value, kernel: Any, stride: Any, padding: Any, dilation: Any, ceil_mode: bool
+) -> list[Slide]:
+    path = current()
+    need_rank(x, "the input", count + 1, count + 2)
+    path.need(positive(*x.sizes[-count - 1 :]), f"only the batch of {x} may be empty")
+    kernels = per_axis(kernel, count, "kernel_size")
+    strides = kernels if stride in (None, [], ()) else per_axis(stride, count, "stride")
+    pads, dilations = per_axis(padding, count, "padding"), per_axis(dilation, count, "dilation")
+    path.need(
+        positive(*kernels, *strides, *dilations), "kernel, stride and dilation must be positive"
+    )
+    slides = []
+    for axis, k, s, p, d in zip(x.dims[-count:], kernels, strides, pads, dilations):
+        path.need(
+            all_of(at_least(p, 0), at_most(2 * p, k)), "padding must be from 0 to half the kernel"
+        )
+        slack = axis.size + 2 * p - d * (k - 1) - 1 + (s - 1 if ceil_mode else 0)
+        path.need(at_least(slack, 0), f"axis `{axis.render()}` is too short for the window")
+        size = slack // s + 1
+        if ceil_mode and not path.knows(at_most(size, inside := ceiling(axis.size + p, s))):
+            size = inside if path.knows(at_most(inside, size)) else minimum(size, inside)
+        slides.append(Slide(Axis(size), k, s, d, p, bool(ceil_mode) or p != ZERO))
+    return slides
+
+
+def _pooled(y: Value, x: Value, count: int) -> Value:
+    """`y` with the layout of a pooling of `x`."""
+    if x.layout.plain or x.rank == count + 1 < 4:
+        return laid(y, layouts.contiguous(y.sizes))
+    if count == 1 or x.rank == count + 1:
+        return laid(y, layouts.unknown_layout(current().operation))
+    return image_format(y, x)
+
+
+def _maxima(
+    x: Value, count: int, read: Callable[[Value, float], Value], indices: bool
+) -> Value | tuple[Value, Value]:
+    """`read(tensor, fill)` gives the windows, with `count` axes of taps last."""
+    taps = range(x.rank, x.rank + count)
+    seen = read(x, -math.inf)
+    best = algebra.folded("max", seen, taps)
+    if not indices:
+        return _pooled(best, x, count)
+    volume = product(x.sizes[-count:])
+    with current().unsuspecting():  # the first of equal maxima is the one furthest from the end
+        to_end = read(movement.reshaped(_countdown(volume), x.dims[-count:]), 0)
+        wins = apply("eq", seen, movement.routed(best, seen.dims, range(x.rank)))
+        first = algebra.folded("max", apply("where", wins, to_end, 0), taps)
+        places = apply("maximum", apply("minimum", apply("sub", volume, first), volume - 1), 0)
+    return _pooled(best, x, count), _pooled(places.with_dims(best.dims), x, count)
+
+
+def _countdown(volume: Size) -> Value:
+    return apply("sub", volume, arange(Axis(volume)))
+
+
+def max_pool(
+    count: int,
+    input: Value,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    dilation: Any = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Value | tuple[Value, Value]:
+    slides = _slides(count, input, kernel_size, stride, padding, dilation, ceil_mode)
+    if not input.dtype.is_floating_point:
+        if count == 1 or input.dtype == torch.bool or any(slide.padded for slide in slides):
+            refuse(f"like this on {input.dtype}")
+    return _maxima(input, count, lambda x, fill: windows(x, slides, fill), return_indices)
+
+
+def _max_pool_with_indices(count: int, *arguments: Any, **options: Any) -> Any:
+    return max_pool(count, *arguments, **options, return_indices=True)  # type: ignore[misc]
+
+
+def avg_pool(
+    count: int,
+    input: Value,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: Extent | None = None,
+) -> Value:
+    path, slides = current(), _slides(count, input, kernel_size, stride, padding, 1, ceil_mode)
+    if input.dtype == torch.int64:
+        refuse("on integers")
+    need_real(input)
+    if count == 3:
+        fits = (at_most(slide.kernel, size) for slide, size in zip(slides, input.sizes[-3:]))
+        path.need(all_of(*fits), f"the input {input} is smaller than the kernel")
+        if input.dtype.itemsize < 4:
+            path.fail(f"it is not implemented for {input.dtype}")
+    sums = algebra.folded("sum", windows(input, slides), range(input.rank, input.rank + count))
+    with path.unsuspecting():
+        if divisor_override is not None:
+            path.need(positive(Size.of(divisor_override) * divisor_override), "the divisor is 0")
+            means = sums / divisor_override
+        elif any(s.padded for s in slides) and (ceil_mode or not count_include_pad):
+            counts = [
+                _trailed(_covered(slide, size, count_include_pad), count - 1 - i)
+                for i, (slide, size) in enumerate(zip(slides, input.sizes[-count:]))
+            ]
+            means = sums / reduce(Value.__mul__, counts)
+        else:
+            means = sums / product(slide.kernel for slide in slides)
+    return _pooled(means, input, count)
+
+
+def _covered(slide: Slide, size: Size, with_padding: bool) -> Value:
+    """How many positions each window counts."""
+    start = arange(slide.output) * slide.stride - slide.before
+    end = apply("minimum", start + slide.kernel, size + slide.before if with_padding else size)
+    return end - (start if with_padding else apply("maximum", start, 0))
+
+
+def _trailed(x: Value, units: int) -> Value:
+    return movement.routed(x, (*x.dims, *[UNIT] * units), range(x.rank))
+
+
+def _adaptive_sizes(count: int, x: Value, output_size: Any) -> Sequence[Size]:
+    path = current()
+    need_rank(x, "the input", count + 1, count + 2)
+    sizes = per_axis(output_size, count, "output_size", repeats=False)
+    path.need(all_of(*(at_least(size, 0) for size in sizes)), "an output size is negative")
+    follow_only(positive(*sizes), "to an empty output")
+    return sizes
+
+
+def _bins(size: Size, count: Size) -> tuple[Value, Value]:
+    """The positions in each of `count` bins, filled up with its last; and which are its own."""
+    bins = _trailed(arange(Axis(count)), 1)
+    last = ((bins + 1) * size + (count - 1)) // count - 1
+    places = bins * size // count + arange(Axis(ceiling(size, count) + 1))
+    inside = apply("maximum", apply("minimum", apply("minimum", places, last), size - 1), 0)
+    return inside, places <= last
+
+
+def adaptive_avg_pool(count: int, input: Value, output_size: Any) -> Value:
+    if input.rank > count + 2 == 4 or input.rank == count == 2:
+        refuse(f"on {input.rank} dimensions")  # PyTorch takes some of these, as a plain mean
+    sizes, y = _adaptive_sizes(count, input, output_size), input
+    is_mean = all(size == ONE for size in sizes)
+    if not (is_mean and input.dtype.is_floating_point):
+        follow_only(positive(*input.sizes[1:]), "on an empty input")
+    need_real(input)
+    first = input.rank - count
+    with current().unsuspecting():
+        if is_mean:
+            y = _trailed(algebra.folded("mean", input, range(first, input.rank)), count)
+        for at, size in enumerate(() if is_mean else sizes, first):
+            y = _averaged(y, at, size)
+    return _pooled(y.with_dims((*input.dims[:first], *map(Axis, sizes))), input, count)
+
+
+def _averaged(x: Value, at: int, count: Size) -> Value:
+    size, before, after = x.sizes[at], x.dims[:at], x.dims[at + 1 :]
+    if size == count:
+        return x
+    if (size // count) * count == size:
+        split = movement.reshaped(x, (*before, count, size // count, *after))
+        return algebra.folded("mean", split, [at + 1])
+    places, counted = _bins(size, count)
+    counted = _trailed(counted, len(after))
+    sums = algebra.folded("sum", apply("where", counted, algebra.taken(x, places, at), 0), [at + 1])
+    return sums / algebra.folded("sum", cast(counted, x.dtype), [1])
+
+
+def adaptive_max_pool(
+    count: int, input: Value, output_size: Any, return_indices: bool = True
+) -> Value | tuple[Value, Value]:
+    sizes = _adaptive_sizes(count, input, output_size)
+    current().need(positive(*input.sizes[1:]), f"only the batch of {input} may be empty")
+    need_real(input)
+
+    def read(x: Value, _: float) -> Value:
+        for at, size in enumerate(sizes, x.rank - count):
+            with current().unsuspecting():
+                x = algebra.taken(x, _bins(x.sizes[at], size)[0], at)
+            x = movement.moved(x, at + 1, x.rank - 1)
+        return x
+
+    return _maxima(input, count, read, return_indices)
+
+
+def _python_adaptive_max_pool(
+    count: int, input: Value, output_size: Any, return_indices: bool = False
+) -> Value | tuple[Value, Value]:
+    if count > 1 and isinstance(output_size, list | tuple) and len(output_size) < input.rank:
+        own = input.sizes[-len(output_size) :]
+        output_size = [size if size is not None else n for size, n in zip(output_size, own)]
+    return adaptive_max_pool(count, input, output_size, return_indices)
+
+
+for _count in (1, 2, 3):
+    for _names, _function in (
+        (("max_pool{}d", "python.max_pool{}d"), max_pool),
+        (("max_pool{}d_with_indices",), _max_pool_with_indices),
+        (("avg_pool{}d",), avg_pool),
+        (("adaptive_avg_pool{}d",), adaptive_avg_pool),
+        (("adaptive_max_pool{}d",), adaptive_max_pool),
+        (("python.adaptive_max_pool{}d",), _python_adaptive_max_pool),
+    ):
+        _register = operation(*(name.format(_count) for name in _names), layout="own")
+        _register(partial(_function, _count))
