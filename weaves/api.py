@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from weaves.checker import verify
 from weaves.checker.decisions import Solver
@@ -12,9 +12,6 @@ from weaves.checker.report import Report
 from weaves.spec.errors import BadInput
 from weaves.spec.model import Model
 from weaves.spec.shorthand.term import Term
-
-if TYPE_CHECKING:
-    from weaves.importer.program import Program
 
 
 def check(
@@ -40,10 +37,16 @@ def check(
                 "a term has its own signature: `inputs`, `output` and `init` are for code"
             )
         return verify.check(subject, assume=assume, solver=solver, emit_smt=emit_smt)
-    program = _program(subject, inputs, output, assume, init)
+    _require_code(subject)
+    from weaves.importer.annotated import check_annotated
     from weaves.importer.checking import check_program
+    from weaves.importer.program import Program
 
-    return check_program(program, solver, emit_smt)
+    if inputs is None:
+        return check_annotated(
+            subject, output=output, assume=assume, init=init, solver=solver, emit_smt=emit_smt
+        )
+    return check_program(Program.of(subject, inputs, output, assume, init), solver, emit_smt)
 
 
 def from_torch(
@@ -58,26 +61,17 @@ def from_torch(
 
     Its inputs are the tensors of `inputs`, and its outputs the tensors returned, each in order.
     """
-    program = _program(subject, inputs, output, assume, init)
+    _require_code(subject)
+    from weaves.importer.annotations import signature_of
     from weaves.importer.importing import term_of
-
-    return term_of(program)
-
-
-def _program(
-    subject: Any,
-    inputs: Mapping[str, Any] | None,
-    output: str | None,
-    assume: str | Iterable[str],
-    init: Mapping[str, Any] | None,
-) -> Program:
-    if not callable(subject):
-        raise BadInput(f"expected a term, a function or a module, not {type(subject).__name__}")
     from weaves.importer.program import Program
 
     if inputs is None:
-        from weaves.importer.annotations import signature_of
-
         inputs, annotated = signature_of(subject)
         output = annotated if output is None else output
-    return Program.of(subject, inputs, output, assume, init)
+    return term_of(Program.of(subject, inputs, output, assume, init))
+
+
+def _require_code(subject: object) -> None:
+    if not callable(subject) or isinstance(subject, Term):
+        raise BadInput(f"expected a function or a module, not {type(subject).__name__}")
