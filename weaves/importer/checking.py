@@ -6,10 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from weaves.checker.decisions import Solver
-from weaves.checker.report import Counterexample, Report
+from weaves.checker.report import Report
 from weaves.checker.verify import verify
 from weaves.importer.importing import Imported, imported
 from weaves.importer.program import Program
+from weaves.importer.trust.comparing import compared
+from weaves.importer.trust.isolation import quietly
+from weaves.importer.trust.replaying import one_a_line, replayed
+from weaves.importer.trust.running import Runner
+from weaves.importer.trust.searching import searched
 
 _GRANTED = (
     "inputs are contiguous and on the CPU, and share no memory",
@@ -21,24 +26,30 @@ def unconfirmed(
     program: Program, solver: Solver = "auto", emit_smt: str | Path | None = None
 ) -> tuple[Imported, Report]:
     """The checker's own verdict, before any real code has run."""
-    found = imported(program)
-    report = verify(found.node, found.assumptions, solver, emit_smt)
-    return found, replace(
-        report,
-        counterexamples=_one_a_line(report.counterexamples),
-        assumptions=(*report.assumptions, *_GRANTED, *found.granted),
-    )
+    found, report = _every_finding(program, solver, emit_smt)
+    return found, replace(report, counterexamples=one_a_line(report.counterexamples))
 
 
 def check_program(
     program: Program, solver: Solver = "auto", emit_smt: str | Path | None = None
 ) -> Report:
-    return unconfirmed(program, solver, emit_smt)[1]
+    return held_against_pytorch(program, *_every_finding(program, solver, emit_smt))
 
 
-def _one_a_line(faults: tuple[Counterexample, ...]) -> tuple[Counterexample, ...]:
-    """The smallest fault of each line: one mistake breaks several rules, on several paths."""
-    first: dict[object, Counterexample] = {}
-    for fault in faults:
-        first.setdefault(fault.origin or fault.blocks, fault)
-    return tuple(first.values())
+def held_against_pytorch(program: Program, found: Imported, report: Report) -> Report:
+    """`report`, the checker's on `found`, as far as real runs of `program` bear it out."""
+    with quietly():
+        runner = Runner(program, found)
+        if report.verdict == "verified":
+            report = compared(runner, report)
+        elif report.verdict == "refuted":
+            report = replayed(runner, report)
+        return searched(runner, report) if report.verdict == "unknown" else report
+
+
+def _every_finding(
+    program: Program, solver: Solver, emit_smt: str | Path | None
+) -> tuple[Imported, Report]:
+    found = imported(program)
+    report = verify(found.node, found.assumptions, solver, emit_smt)
+    return found, replace(report, assumptions=(*report.assumptions, *_GRANTED, *found.granted))

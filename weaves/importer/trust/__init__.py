@@ -1,0 +1,1 @@
+"""Holding the checker's verdict on imported code against real PyTorch."""

@@ -1,0 +1,179 @@
+"""Running the user's code in real PyTorch, at given sizes."""
+
+from __future__ import annotations
+
+import itertools
+import sys
+from collections.abc import Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import torch
+from torch import Tensor
+
+from weaves.importer import frames
+from weaves.importer.importing import Imported
+from weaves.importer.modules import module_of
+from weaves.importer.program import Program, bound, flattened, working_dtype
+from weaves.importer.signals import Unsupported
+from weaves.importer.trust import budget, samples
+from weaves.importer.trust.hollow import HollowWatcher
+from weaves.importer.trust.isolation import reseed, restoring
+from weaves.importer.trust.samples import Draw, NoSuchInput, Point
+from weaves.importer.trust.watching import StandIns, Stopped, Watcher
+from weaves.spec.hidden import parameters
+from weaves.spec.origins import Origin
+
+_NOT_THE_CODES_FAULT = (
+    "can't allocate memory",
+    "CUDA",
+    "does not require grad",
+    "outlived the check",
+)
+"""What PyTorch says when this machine, or the way that the code is run here, is to blame."""
+_MAX_QUOTE = 300
+
+
+@dataclass(frozen=True)
+class Run:
+    """How a run ended. `refused` is the user's own `assert` or `raise`; `stopped` shows nothing.
+
+    `origin` is the line that raised, or else the last that computed a tensor. A `hollow` run was on
+    meta tensors. `weights` are those of a module that was built for this run.
+    """
+
+    point: Point
+    draw: Draw
+    hollow: bool
+    kind: Literal["returned", "raised", "refused", "stopped"]
+    error: str = ""
+    origin: Origin | None = None
+    outputs: tuple[Tensor, ...] = ()
+    reached: Mapping[Origin | None, tuple[int, ...]] = field(default_factory=dict)
+    doubt: str = ""
+    replayed: str = ""
+    random: bool = False
+    weights: Mapping[str, Tensor] = field(default_factory=dict)
+
+    def told(self) -> str:
+        """What happened, as a sentence."""
+        if self.kind == "stopped":
+            return f"the code could not be run: {self.error}"
+        if self.kind == "refused":
+            return f"the code's own check raised {self.error}"
+        if self.kind == "raised":
+            if self.replayed:
+                return f"`{self.replayed}`, run alone on real tensors, raised {self.error}"
+            return f"{self.runner} raised {self.error}"
+        shapes = ", ".join(str(list(x.shape)) for x in self.outputs[:4]) or "no tensor"
+        return f"{self.runner} returned {shapes}{', ...' * (len(self.outputs) > 4)}"
+
+    @property
+    def runner(self) -> str:
+        return "PyTorch, on meta tensors," if self.hollow else "PyTorch"
+
+
+class Runner:
+    """Makes the runs of one check, and counts their work."""
+
+    def __init__(self, program: Program, found: Imported) -> None:
+        self.program, self.found, self.names = program, found, found.assumptions.names
+        self.stand_ins = StandIns()
+        self.work = 0
+        self._working = working_dtype(program.subject)
+        self._weights = [weight.stacked.shape for weight in parameters(found.node).values()]
+        self._held = sum(x.numel() for x in _state(program.subject, False).values())
+
+    @cached_property
+    def _estimate(self) -> budget.Estimate:
+        return budget.Estimate(self.found.node)
+
+    def excess(self, point: Point) -> str:
+        """Why the code is not run for real at `point`; empty if it is."""
+        sizes = point.sizes
+        count = self._held
+        if count <= budget.MAX_PARAMETERS:
+            count = max(count, sum(budget.elements(shape, sizes) for shape in self._weights))
+        if count > budget.MAX_PARAMETERS:
+            return f"{count:,} parameters are over the budget of {budget.MAX_PARAMETERS:,}"
+        if self._estimate.at(sizes) > budget.MAX_WORK:
+            return f"the work is over the budget of {budget.MAX_WORK:,} elements"
+        return ""
+
+    def shown(self, point: Point) -> str:
+        text = ", ".join(f"{k} = {v}" for k, v in self.names.show(point.sizes).items())
+        spread = "" if point.leading is None else f", with `...` as {list(point.leading)}"
+        return (text or "the sizes as given") + spread
+
+    def arguments(self, point: Point, draw: Draw, hollow: bool = False) -> dict[str, Any]:
+        return samples.arguments(self.program, point, draw, self._working, hollow)
+
+    def run(self, point: Point, draw: Draw, watcher: Watcher | None = None) -> Run:
+        hollow = bool(self.excess(point))
+        watcher = watcher or (HollowWatcher if hollow else Watcher)(self.stand_ins)
+        run = Run(point, draw, hollow, "returned", reached=watcher.reached)
+        try:
+            given = self.arguments(point, draw, hollow)
+            watcher.adopt([given[name] for name in self.program.inputs])
+            return self._called(run, given, watcher)
+        except (Stopped, NoSuchInput, Unsupported, MemoryError, RecursionError) as error:
+            return replace(run, kind="stopped", error=str(error) or type(error).__name__)
+        except (Exception, SystemExit) as error:
+            run = replace(run, error=_quoted(error), origin=frames.line_of(error))
+            if frames.raised_by_user(error):
+                return replace(run, kind="refused")
+            if any(sign in str(error) for sign in _NOT_THE_CODES_FAULT):
+                return replace(run, kind="stopped")
+            numerical = "it depends on values" * isinstance(error, torch.linalg.LinAlgError)
+            doubt = numerical or watcher.doubt
+            return replace(run, kind="raised", doubt=doubt, replayed=watcher.replayed)
+        finally:
+            self.work += watcher.work
+            watcher.entry = None
+
+    def _called(self, run: Run, given: dict[str, Any], watcher: Watcher) -> Run:
+        sizes, watcher.entry = run.point.sizes, sys._getframe()
+        reseed(run.draw.seed)
+        with watcher if run.hollow else nullcontext():
+            subject = self.program.build(lambda size: size.evaluate(sizes))
+        args, kwargs = bound(subject, given)
+        state = torch.get_rng_state()
+        with restoring(subject), torch.no_grad(), watcher:
+            results = flattened(subject(*args, **kwargs))
+        return replace(
+            run,
+            origin=watcher.last,
+            outputs=tuple(torch.as_tensor(watcher.private(x)).detach() for x in results),
+            doubt=watcher.doubt,
+            random=not torch.equal(state, torch.get_rng_state()),
+            weights={} if self.program.init is None else _state(subject, True),
+        )
+
+    def is_on_values(self, crash: Run) -> bool:
+        """Whether the line that raised passes with reals from 0 to 1, as probabilities would.
+
+        A signature cannot say that an input is a probability, so that is no mistake in the code.
+        """
+        if crash.hollow or crash.draw.between == samples.UNIT_INTERVAL:
+            return False
+        again = self.run(crash.point, replace(crash.draw, between=samples.UNIT_INTERVAL))
+        passed = again.kind == "returned" or again.origin != crash.origin
+        return passed and crash.origin in again.reached
+
+
+def _state(subject: Any, every_name: bool) -> dict[str, Tensor]:
+    """The parameters and buffers of a module; with `every_name`, tied ones more than once."""
+    if (module := module_of(subject)) is None:
+        return {}
+    named = itertools.chain(
+        module.named_parameters(remove_duplicate=not every_name),
+        module.named_buffers(remove_duplicate=not every_name),
+    )
+    return {name: x for name, x in named if not torch.nn.parameter.is_lazy(x)}
+
+
+def _quoted(error: BaseException) -> str:
+    text = " ".join(f"{type(error).__name__}: {error}".split()).removesuffix(":")
+    return text if len(text) <= _MAX_QUOTE else text[:_MAX_QUOTE] + "..."
