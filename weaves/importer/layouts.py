@@ -12,8 +12,8 @@ from typing import NamedTuple, NoReturn, TypeAlias
 from weaves.importer.path import current
 from weaves.importer.signals import Unsupported
 from weaves.spec.caching import cached_property
-from weaves.spec.conditions import any_of, at_least, at_most, equal
-from weaves.spec.sizes import ONE, ZERO, Size, product
+from weaves.spec.conditions import all_of, any_of, at_least, at_most, equal, unequal
+from weaves.spec.sizes import ONE, ZERO, Size
 
 Sizes: TypeAlias = tuple[Size, ...]
 
@@ -112,18 +112,20 @@ def is_channels_last(sizes: Sizes, layout: Layout) -> bool:
 
 def fills_its_memory(sizes: Sizes, layout: Layout) -> bool:
     """PyTorch's "non-overlapping and dense": contiguous in some order of the axes."""
-    if is_contiguous(sizes, layout):
-        return True
-    waiting, expected = [i for i, size in enumerate(sizes) if not is_one(size)], ONE
-    while waiting:
-        ordered = sorted(waiting, key=lambda i: layout.strides[i] != expected)
-        if (
-            fitting := next((i for i in ordered if _same(layout.strides[i], expected)), None)
-        ) is None:
-            return False
-        waiting.remove(fitting)
+    return is_contiguous(sizes, layout) or _packed_order(sizes, layout.strides) is not None
+
+
+def _packed_order(sizes: Sizes, strides: Sizes) -> list[int] | None:
+    """An order of the axes, fastest first, in which they leave no gap and do not overlap."""
+    order = [i for i, size in enumerate(sizes) if is_one(size)]
+    expected = ONE
+    while waiting := [i for i in range(len(sizes)) if i not in order]:
+        waiting.sort(key=lambda i: strides[i] != expected)
+        if (fitting := next((i for i in waiting if _same(strides[i], expected)), None)) is None:
+            return None
+        order.append(fitting)
         expected *= sizes[fitting]
-    return True
+    return order
 
 
 def _memory_order(sizes: Sizes, operands: Sequence[Sizes]) -> list[int]:
@@ -211,5 +213,61 @@ def viewed(sizes: Sizes, strides: Sizes, shape: Sizes) -> Sizes | None:
     return tuple(result) if target < 0 else None
 
 
-def row_major_strides(shape: Sizes) -> Sizes:
-    return tuple(product(shape[i + 1 :]) for i in range(len(shape)))
+def split(sizes: Sizes, layout: Layout, shape: Sizes) -> Layout:
+    """The layout of a view that only splits axes or adds units, which any strides allow."""
+
+    def work_out() -> Placement:
+        strides = viewed(sizes, layout.strides, shape)
+        assert strides is not None
+        return Placement(strides, layout.placement.offset)
+
+    return Layout(work_out, layout.dense, layout.plain)
+
+
+def expanded(sizes: Sizes, layout: Layout, shape: Sizes) -> Layout:
+    extra = len(shape) - len(sizes)
+
+    def work_out() -> Placement:
+        found = [ZERO] * len(shape)
+        for i in reversed(range(len(shape))):
+            if i >= extra and _same(sizes[i - extra], shape[i]):
+                found[i] = layout.strides[i - extra]
+            elif i < extra and sizes and is_one(shape[i]):
+                found[i] = shape[i + 1] * found[i + 1]
+        return Placement(tuple(found), layout.placement.offset)
+
+    only_units = shape == (*[ONE] * extra, *sizes)
+    return Layout(work_out, only_units and layout.dense, sizes == shape and layout.plain)
+
+
+def suggests_channels_last(sizes: Sizes, layout: Layout) -> bool:
+    """PyTorch's `suggest_memory_format`: whether the strides are in the channels-last order."""
+    if len(sizes) not in (4, 5) or layout.plain:
+        return False
+    strides, order = layout.strides, channels_last_order(len(sizes))
+    reach = [strides[i] * sizes[i] for i in order]
+    rising = (at_least(strides[i], before) for i, before in zip(order[1:], reach))
+    filled = (at_least(size, 1) for size in sizes)
+    clear = unequal(strides[1], 0), unequal(reach[-2], strides[1])
+    return current().decide(all_of(*rising, *filled, *clear))
+
+
+def suggested(sizes: Sizes, operands: Sequence[Laid]) -> Layout:
+    """Channels last if all the operands suggest it, and otherwise contiguous."""
+    if any(len(own) not in (4, 5) or layout.plain for own, layout in operands):
+        return contiguous(sizes)
+
+    def work_out() -> Placement:
+        last = all(suggests_channels_last(*operand) for operand in operands)
+        return (channels_last if last else contiguous)(sizes).placement
+
+    return Layout(work_out)
+
+
+def storage_order(sizes: Sizes, layout: Layout) -> list[int]:
+    """The axes from slowest to fastest, of a tensor that has its memory to itself."""
+    if is_contiguous(sizes, layout):
+        return list(range(len(sizes)))
+    if (order := _packed_order(sizes, layout.strides)) is None:
+        raise Unsupported("this reads memory that lies between a tensor's elements")
+    return order[::-1]

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 
+from weaves.importer import algebra
 from weaves.importer.path import current
 from weaves.importer.pointwise import declared, made
 from weaves.importer.values import Extent, Value, dim_of, nameless
@@ -13,7 +14,7 @@ from weaves.spec import roots
 from weaves.spec.arrays import UNIT, Array, Axis, Number, Shape, volume
 from weaves.spec.conditions import all_of, at_least
 from weaves.spec.nodes import Node
-from weaves.spec.sizes import ONE, Size
+from weaves.spec.sizes import ONE, ZERO, Size
 from weaves.spec.strides import Affine, IndexMap, Merge, Row, row_major
 
 Formula = tuple[Mapping[int, Extent], Extent]
@@ -91,7 +92,10 @@ def kept(rank: int, changes: Mapping[int, Formula] = {}) -> list[Formula]:
 
 def sliced(x: Value, at: int, start: Extent, count: Axis | Extent, step: Extent = 1) -> Value:
     """`count` elements of axis `at`. The caller has made sure that they are inside it."""
-    dims = (*x.dims[:at], count, *x.dims[at + 1 :])
+    axis = count if isinstance(count, Axis) else Axis(Size.of(count))
+    dims = (*x.dims[:at], axis, *x.dims[at + 1 :])
+    if (axis.size, Size.of(start), Size.of(step)) == (x.sizes[at], ZERO, ONE):
+        return x.with_dims(dims)
     return reindexed(x, dims, kept(x.rank, {at: ({at: step}, start)}))
 
 
@@ -100,6 +104,16 @@ def selected(x: Value, at: int, index: Extent) -> Value:
         ({} if i == at else {i - (i > at): 1}, index if i == at else 0) for i in range(x.rank)
     ]
     return reindexed(x, x.dims[:at] + x.dims[at + 1 :], formulas)
+
+
+def spliced(x: Value, at: int, start: Extent, part: Value) -> Value:
+    """`x` with `part` in place of as many elements of axis `at`, from `start` on."""
+    first = Size.of(start)
+    end = first + part.sizes[at]
+    before = [sliced(x, at, 0, first)] if first != ZERO else []
+    after = [sliced(x, at, end, x.sizes[at] - end)] if end != x.sizes[at] else []
+    whole = algebra.concatenated([*before, part, *after], at, x.dims) if before or after else part
+    return resized(whole, x.dims)
 
 
 def _groups(source: Shape, target: Shape) -> list[tuple[int, int]]:
@@ -151,13 +165,24 @@ def reshaped(x: Value, dims: Iterable[Axis | Extent]) -> Value:
     return Value(*current().emit(_reshaping, (x.wire,), target, runs), shape, x.dtype, (x,))
 
 
-def regrouped(x: Value, sizes: Sequence[Extent]) -> tuple[Shape, Shape, Shape]:
-    """The axes of `x.reshape(sizes)`, then the parts of `x` and of them that are not plain merges.
+def _plain(axis: Axis) -> Axis:
+    """A reshape makes `...` one ordinary axis."""
+    return Axis(axis.size) if axis.is_ellipsis else axis
+
+
+def merged(dims: Iterable[Axis]) -> Axis:
+    """One axis for `dims`, which keeps those that are not units as its factors."""
+    parts = [_plain(axis) for axis in dims if axis.size != ONE]
+    return Axis.merged(parts) if parts else UNIT
+
+
+def regrouped(dims: Shape, sizes: Sequence[Extent]) -> tuple[Shape, Shape, Shape]:
+    """The axes of `dims` reshaped to `sizes`, then the parts of both that are not plain merges.
 
     An axis made of whole neighbours keeps them as its factors. Any other is named by its size.
     """
-    source = [leaf for dim in x.dims for leaf in (dim.leaves() if not dim.name else (dim,))]
-    target = [dim_of(size, weak=False) for size in sizes]
+    source = [leaf for dim in dims for leaf in (dim.leaves() if not dim.name else (dim,))]
+    target = [_plain(dim_of(size, weak=False)) for size in sizes]
     ends: list[list[Axis]] = [[], []]
     for direction, done in zip((1, -1), ends):
         while target:
@@ -165,8 +190,7 @@ def regrouped(x: Value, sizes: Sequence[Extent]) -> tuple[Shape, Shape, Shape]:
             count = next((n for n in counts if volume(tuple(source[:n])) == target[0].size), None)
             if count is None:
                 break
-            parts = [axis for axis in source[:count] if axis.size != ONE][::direction]
-            done.append(Axis.merged(parts) if parts else UNIT)
+            done.append(merged(source[:count][::direction]))
             source, target = source[count:], target[1:]
         source, target = source[::-1], target[::-1]
     return (*ends[0], *target, *ends[1][::-1]), tuple(source), tuple(target)

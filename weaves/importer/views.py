@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
 
 import torch
 
@@ -11,10 +13,19 @@ from weaves.importer.layouts import Layout, Placement, Sizes
 from weaves.importer.pairing import suspect_scramble
 from weaves.importer.path import current
 from weaves.importer.pointwise import apply, arange, cast, full
+from weaves.importer.signals import Unsupported
 from weaves.importer.values import Alias, Extent, Value
-from weaves.spec.arrays import Axis
-from weaves.spec.conditions import Condition, all_of, any_of, at_least, at_most, equal, unequal
-from weaves.spec.sizes import ONE, ZERO, Size, product
+from weaves.spec.arrays import Axis, Shape
+from weaves.spec.conditions import all_of, any_of, at_least, at_most, equal, unequal
+from weaves.spec.sizes import ONE, Size, product
+
+Restore: TypeAlias = Callable[[Value, Value], Value]
+
+
+@dataclass
+class _Reversible(Alias):
+    restore: Restore
+    """The parent's elements after a write, from those before and the view's new ones."""
 
 
 def view_of(
@@ -25,23 +36,61 @@ def view_of(
     plain: bool = False,
     shares: Callable[[], bool] = lambda: True,
     repeats: bool = False,
+    restore: Restore | None = None,
 ) -> Value:
     """`derive(x)`, in the memory of `x`. `place` gives its strides and offset from those of `x`.
 
     `derive` only moves elements, and is run again after a write. `dense` and `plain` say that the
-    view is so whenever `x` is, and `repeats` that it may read one element twice.
+    view is so whenever `x` is, and `repeats` that it may read one element twice. Without `restore`
+    a write goes back element by element.
     """
     result, layout = derive(x), x.layout
-    result.alias = Alias(x, derive, shares, x.wire, repeats)
+    link = x, derive, shares, x.wire, repeats
+    result.alias = _Reversible(*link, restore) if restore else Alias(*link)
     result.layout = Layout(
         lambda: place(*layout.placement), (dense or plain) and layout.dense, plain and layout.plain
     )
     return result
 
 
+def _reread(parent: Value, new: Value) -> Value:
+    return movement.reshaped(new, parent.dims)
+
+
 def same_view(x: Value) -> Value:
     """Another tensor object for the very same memory, as from `detach`."""
-    return view_of(x, Value.copy, Placement, plain=True)
+    return view_of(x, Value.copy, Placement, plain=True, restore=_reread)
+
+
+def fresh(x: Value) -> Value:
+    """The elements of `x` in new, contiguous memory."""
+    result = x.with_dims(x.dims)
+    result.layout = layouts.contiguous(result.sizes)
+    return result
+
+
+def become(x: Value, view: Value) -> Value:
+    """Make the tensor that stood for `x` stand for `view`, as `unsqueeze_` and the like do."""
+    if getattr(x.tensor, "_value", None) is not x:
+        raise Unsupported("changing the shape of a parameter or a constant is not followed")
+    view.tensor, x.tensor = x.tensor, None
+    vars(view.tensor)["_value"] = view
+    return view
+
+
+def _root(x: Value) -> Value:
+    while x.alias and x.alias.shares():
+        x = x.alias.parent
+    return x
+
+
+def owner(x: Value) -> Value:
+    """The tensor whose elements are all of the memory that `x` lies in."""
+    root = _root(x)
+    real = None if hasattr(root.tensor, "_value") else root.tensor
+    if real is not None and real.untyped_storage().nbytes() != real.nbytes:
+        raise Unsupported("this depends on the memory around a parameter or a constant")
+    return root
 
 
 def permute(x: Value, order: Sequence[int]) -> Value:
@@ -52,6 +101,7 @@ def permute(x: Value, order: Sequence[int]) -> Value:
         lambda strides, offset: Placement(tuple(strides[i] for i in order), offset),
         dense=moving == sorted(moving),
         plain=list(order) == sorted(order),
+        restore=lambda _, new: movement.permuted(new, [order.index(i) for i in range(x.rank)]),
     )
 
 
@@ -60,7 +110,7 @@ def unsqueeze(x: Value, at: int) -> Value:
         own = strides[at] * x.sizes[at] if at < len(strides) else ONE
         return Placement((*strides[:at], own, *strides[at:]), offset)
 
-    result = view_of(x, lambda y: movement.with_unit(y, at), place, plain=True)
+    result = view_of(x, lambda y: movement.with_unit(y, at), place, plain=True, restore=_reread)
     result.inserted = frozenset({at - result.rank, *(i - (i < at - x.rank) for i in x.inserted)})
     return result
 
@@ -71,29 +121,16 @@ def squeeze(x: Value, places: Sequence[int]) -> Value:
     def place(strides: Sizes, offset: Size) -> Placement:
         return Placement(tuple(s for i, s in enumerate(strides) if i not in places), offset)
 
-    return view_of(x, lambda y: movement.without_units(y, places), place, plain=True)
+    return view_of(
+        x, lambda y: movement.without_units(y, places), place, plain=True, restore=_reread
+    )
 
 
 def expand(x: Value, dims: Sequence[Axis]) -> Value:
     """`x` broadcast to `dims`. The caller has made sure that it fits."""
-    sizes, extra = tuple(dim.size for dim in dims), len(dims) - x.rank
-
-    def place(strides: Sizes, offset: Size) -> Placement:
-        found = [ZERO] * len(dims)
-        for i in reversed(range(len(dims))):
-            if i >= extra and current().decide(equal(x.sizes[i - extra], sizes[i])):
-                found[i] = strides[i - extra]
-            elif i < extra and x.rank and layouts.is_one(sizes[i]):
-                found[i] = sizes[i + 1] * found[i + 1]
-        return Placement(tuple(found), offset)
-
-    result = view_of(
-        x,
-        lambda y: movement.stretched(y, dims),
-        place,
-        plain=sizes == x.sizes,
-        repeats=sizes != x.sizes,
-    )
+    sizes = tuple(dim.size for dim in dims)
+    result = view_of(x, lambda y: movement.stretched(y, dims), Placement, repeats=sizes != x.sizes)
+    result.layout = layouts.expanded(x.sizes, x.layout, sizes)
     result.inserted = frozenset(i for i in x.inserted if sizes[i] == ONE)
     return result
 
@@ -106,8 +143,17 @@ def narrow(x: Value, at: int, start: Extent, count: Axis | Extent, step: Extent 
         return Placement(own, offset + strides[at] * start)
 
     leading = all(size == ONE for size in x.sizes[:at]) and Size.of(step) == ONE
+
+    def restore(parent: Value, new: Value) -> Value:
+        return movement.spliced(parent, at, start, new)
+
     result = view_of(
-        x, lambda y: movement.sliced(y, at, start, count, step), place, leading, leading and not at
+        x,
+        lambda y: movement.sliced(y, at, start, count, step),
+        place,
+        dense=leading,
+        plain=leading and not at,
+        restore=restore if Size.of(step) == ONE else None,
     )
     result.inserted = x.inserted
     return result
@@ -117,14 +163,28 @@ def select(x: Value, at: int, index: Extent) -> Value:
     def place(strides: Sizes, offset: Size) -> Placement:
         return Placement(strides[:at] + strides[at + 1 :], offset + strides[at] * index)
 
+    def restore(parent: Value, new: Value) -> Value:
+        return movement.spliced(parent, at, index, movement.with_unit(new, at))
+
     leading = all(size == ONE for size in x.sizes[:at])
-    return view_of(x, lambda y: movement.selected(y, at, index), place, leading, not at)
+    return view_of(
+        x, lambda y: movement.selected(y, at, index), place, leading, not at, restore=restore
+    )
+
+
+def is_open(size: Size) -> bool:
+    """Whether a size argument is -1."""
+    return not size.var and current().decide(equal(size, -1))
 
 
 def inferred(x: Value, shape: Sequence[Extent]) -> Sizes:
     """`shape` with its -1 worked out, and PyTorch's demands of a reshape of `x` to it."""
+    return inferred_for(x.dims, shape)
+
+
+def inferred_for(dims: Shape, shape: Sequence[Extent]) -> Sizes:
     path, sizes = current(), [Size.of(size) for size in shape]
-    open_ = [i for i, size in enumerate(sizes) if path.decide(equal(size, -1))]
+    open_ = [i for i, size in enumerate(sizes) if is_open(size)]
     rest = [size for i, size in enumerate(sizes) if i not in open_]
     shown = f"[{', '.join(map(path.show, sizes))}]"
     if len(open_) > 1:
@@ -137,26 +197,36 @@ def inferred(x: Value, shape: Sequence[Extent]) -> Sizes:
         path.need(
             all_of(*(unequal(size, 0) for size in rest)), f"the -1 in {shown} could be any size"
         )
-        sizes[open_[0]] = x.numel // product(rest)
-    path.need(_same_volume(x.sizes, sizes), f"{x} does not have the elements of {shown}")
+    have, wanted = _cancelled([dim.size for dim in dims], rest)
+    if open_:
+        sizes[open_[0]] = have // wanted
+        wanted *= have // wanted
+    own = f"[{', '.join(dim.render() for dim in dims)}]"
+    path.need(equal(have, wanted), f"{own} does not have the elements of {shown}")
     return tuple(sizes)
 
 
-def _same_volume(a: Sequence[Size], b: Sequence[Size]) -> Condition:
-    """Equal volumes, with the positive sizes that both have cancelled."""
+def _cancelled(a: Sequence[Size], b: Sequence[Size]) -> tuple[Size, Size]:
+    """Two volumes, without the positive sizes that both have."""
     left, right = list(a), list(b)
     for size in a:
         if size in right and current().knows(at_least(size, 1)):
             left.remove(size)
             right.remove(size)
-    return equal(product(left), product(right))
+    return product(left), product(right)
+
+
+def regrouped(dims: Shape, sizes: Sizes) -> Shape:
+    """The axes of `dims` reshaped to `sizes`. It is a finding if that scrambles them."""
+    found, before, after = movement.regrouped(dims, sizes)
+    if before and after:
+        suspect_scramble(before, after)
+    return found
 
 
 def reshape(x: Value, sizes: Sizes, copies: bool, dims: Sequence[Axis] | None = None) -> Value:
     """`x.reshape(sizes)` if it `copies` when it must, else `x.view(sizes)`; after `inferred`."""
-    if dims is None:
-        dims, before, after = movement.regrouped(x, sizes)
-        suspect_scramble(before, after)
+    dims = regrouped(x.dims, sizes) if dims is None else dims
     source, layout, shape = x.sizes, x.layout, tuple(dims)
 
     def strides() -> Sizes | None:
@@ -171,7 +241,9 @@ def reshape(x: Value, sizes: Sizes, copies: bool, dims: Sequence[Axis] | None = 
 
     if not copies and not shares():
         current().fail(f"the strides of {x} do not allow this view; use `reshape`", "W-VIEW")
-    result = view_of(x, lambda y: movement.reshaped(y, shape), place, plain=True, shares=shares)
+    result = view_of(
+        x, lambda y: movement.reshaped(y, shape), place, plain=True, shares=shares, restore=_reread
+    )
     result.inserted = frozenset(i - len(sizes) for i, size in enumerate(sizes) if size == ONE)
     return result
 
@@ -196,7 +268,7 @@ def contiguous(x: Value) -> Value:
     def already() -> bool:
         return layouts.is_contiguous(sizes, layout)
 
-    result = view_of(x, Value.copy, Placement, shares=already)
+    result = view_of(x, Value.copy, Placement, shares=already, restore=_reread)
     result.layout = Layout(
         lambda: (layout if already() else layouts.contiguous(sizes)).placement, True
     )
@@ -222,6 +294,31 @@ def write(target: Value, value: Value, overlap_raises: bool = True) -> None:
     _store(target, value)
 
 
+def need_apart(target: Value, source: Value) -> None:
+    """PyTorch refuses to write `target` from a `source` that it can see partly overlaps it."""
+    path, both = current(), (target, source)
+    if target is source or _origin(target) is not _origin(source):
+        return
+    if _root(target) is not _root(source) or any(layouts.is_empty(x.sizes) for x in both):
+        return
+    if all(layouts.fills_its_memory(x.sizes, x.layout) for x in both):
+        (ours, a), (theirs, b) = (x.layout.placement for x in both)
+        alike = equal(a, b), equal(target.numel, source.numel), equal(len(ours), len(theirs))
+        same = all_of(*alike, *map(equal, ours, theirs))
+        path.need(
+            any_of(same, at_most(a + target.numel, b), at_most(b + source.numel, a)),
+            "what is read overlaps what is written; clone it first",
+            "W-VIEW",
+        )
+
+
+def _origin(x: Value) -> Value:
+    """The tensor whose memory `x` may share. Unlike `_root`, this never forks."""
+    while x.alias:
+        x = x.alias.parent
+    return x
+
+
 def _may_overlap(x: Value) -> bool:
     return x.alias is not None and (x.alias.repeats or _may_overlap(x.alias.parent))
 
@@ -242,6 +339,8 @@ def _store(target: Value, value: Value) -> None:
 def _written_back(alias: Alias, value: Value) -> Value:
     """The parent's elements, with those that the view reads replaced by `value`."""
     parent = alias.parent
+    if isinstance(alias, _Reversible):
+        return movement.resized(alias.restore(parent, value), parent.dims)
     flat = Axis(parent.numel)
     places = alias.derive(movement.reshaped(arange(flat), parent.dims))
     places, value = (movement.reshaped(x, [Axis(places.numel)]) for x in (places, value))
