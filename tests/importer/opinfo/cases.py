@@ -78,7 +78,7 @@ LAYOUTS = {
     "": (lambda x: x, lambda x: x),
     "reversed": (_reversed, _reversed),
     "transposed": (lambda x: x.transpose(-1, -2), lambda x: x.transpose(-1, -2)),
-    "channels_last": (lambda x: x.movedim(1, -1), lambda x: x.permute(0, -1, *range(1, x.ndim - 1))),
+    "channels_last": (lambda x: x.movedim(1, -1), lambda x: x.movedim(-1, 1)),
     "stepped": (lambda x: torch.stack([x, x], -1), lambda x: x[..., 1]),
     "expanded": (lambda x: x.unsqueeze(0)[:, :1][0], None),
 }  # fmt: skip
@@ -106,7 +106,7 @@ def symbolic(case, rng):
 
 
 def mutated(case, rng):
-    """With another shape for one tensor or for all that have a size; or another dtype or integer."""
+    """With another shape for one tensor or for several, or with another dtype or integer."""
     everything = list(leaves((case.args, case.kwargs)))
     tensors = [i for i, x in enumerate(everything) if isinstance(x, torch.Tensor)]
     integers = [i for i, x in enumerate(everything) if type(x) is int and abs(x) < 100]
@@ -147,6 +147,6 @@ def _near(shape, rng):
 
 
 def _refilled(tensor, shape):
-    """A tensor of `shape` with the elements of `tensor`, so that they stay in its domain."""
+    """A tensor of `shape` with the elements of `tensor`, which stay in its domain."""
     flat = tensor.reshape(-1) if tensor.numel() else tensor.new_ones(1)
     return flat[torch.arange(math.prod(shape)) % len(flat)].reshape(shape)
