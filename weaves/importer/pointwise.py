@@ -92,10 +92,15 @@ def made(wire: int, dims: Iterable[Axis], dtype: torch.dtype, after: Iterable[Va
     return Value(conformed(wire, dtype), dims, dtype, after)
 
 
-def _bounded(wire: int, low: int | None, high: int | None) -> int:
+def _bounded(wire: int, low: Extent | None, high: Extent | None) -> int:
     for function, bound in (("maximum", low), ("minimum", high)):
         wire = wire if bound is None else _raw(function, wire, _integer(bound))
     return wire
+
+
+def bounded(x: Value, low: Extent | None, high: Extent | None) -> Value:
+    """`x`, whose integers are known to lie from `low` to `high`, under a datatype that says so."""
+    return Value(_bounded(x.wire, low, high), x.dims, x.dtype, (x,))
 
 
 def cast(x: Value, dtype: torch.dtype) -> Value:
@@ -105,10 +110,10 @@ def cast(x: Value, dtype: torch.dtype) -> Value:
     wire, recipe = conformed(x.wire, dtype), x.recipe
     if x.dtype.is_floating_point and dtype in (torch.int32, torch.int64):
         recipe = Recipe(wire, "trunc", (recipe,))
-        wire = _bounded(wire, *ranges.integer_range(recipe))
+        wire = _bounded(wire, *ranges.truncated_range(recipe))
     result = Value(wire, x.dims, dtype, (x,))
-    if dtype not in (*_NARROW, torch.bool):
-        result.recipe = Recipe(wire, "id", (recipe,))
+    if dtype not in _NARROW:
+        result.recipe = Recipe(wire, "nonzero" if dtype == torch.bool else "id", (recipe,))
     result.inserted, result.layout = x.inserted, layouts.preserved(x.sizes, x.layout)
     return result
 
@@ -174,7 +179,10 @@ def arange(dim: Axis | Extent) -> Value:
 def noise(dims: Iterable[Axis | Extent], law: Any, dtype: torch.dtype) -> Value:
     """Independent `"normal"` or `"uniform"` reals."""
     shape = tuple(map(dim_of, dims))
-    return made(*current().emit(roots.source, (), op.Noise(law), nameless(shape)), shape, dtype)
+    (wire,) = current().emit(roots.source, (), op.Noise(law), nameless(shape))
+    result = made(wire, shape, dtype)
+    result.recipe = Recipe(result.wire, law)
+    return result
 
 
 def dropout(x: Value, rate: float) -> Value:
@@ -233,7 +241,10 @@ def apply(function: str, *operands: Operand, dtype: torch.dtype | None = None) -
 
 def _prepared(value: Value, common: torch.dtype) -> Value:
     """The core promotes kinds itself; only a format of its own, or a test, needs a cast."""
-    own_format = value.dtype.is_floating_point and value.dtype != current().shared.working
+    working = current().shared.working
+    own_format = value.dtype.is_floating_point and value.dtype != working
+    if common.is_floating_point and common != working and not value.dtype.is_floating_point:
+        own_format = True
     return cast(value, common) if own_format or common == torch.bool else value
 
 

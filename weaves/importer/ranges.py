@@ -11,12 +11,17 @@ from typing import TypeAlias
 
 from weaves.importer.path import current
 from weaves.importer.values import Recipe
-from weaves.spec.sizes import Size
+from weaves.spec import datatypes
+from weaves.spec.arrays import INT, Array, Datatype
+from weaves.spec.conditions import FALSE, TRUE, Condition, all_of, any_of, at_least, equal, negation
+from weaves.spec.operators import Elementwise
+from weaves.spec.sizes import ZERO, Size, maximum, minimum
 
 Interval: TypeAlias = tuple[float, float]
 Fact: TypeAlias = tuple[Recipe, str, Recipe]
 _ANY: Interval = (-math.inf, math.inf)
 _DEPTH = 12
+_SYMBOLIC_DEPTH = 6
 _SLACK = 2.0**-20
 """More than one operation's rounding in float32. Narrower formats are not followed."""
 _MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
@@ -32,6 +37,8 @@ _RISING: dict[str, Callable[[float], float]] = {
     "round": lambda x: x if math.isinf(x) else round(x),
 }
 _EXACT = ("id", "relu", "trunc", "floor", "ceil", "round", "minimum", "maximum", "where", "abs")
+_ROUNDINGS = ("id", "floor", "ceil", "round")
+_ENCLOSED = (*_ROUNDINGS, *"add sub mul neg abs relu minimum maximum where".split())
 
 
 def facts_of(test: Recipe, holds: bool) -> list[Fact]:
@@ -88,6 +95,107 @@ def integer_range(
     )
 
 
+def truncated_range(recipe: Recipe) -> tuple[Size | None, Size | None]:
+    """The bounds of a real made an integer. They may be sizes, as after `clamp(0, n - 1)`."""
+    (real,) = recipe.operands
+    found, (low, high) = _enclosure(real, _SYMBOLIC_DEPTH), integer_range(recipe)
+    return (
+        _tighter(maximum, low, found.low),
+        _tighter(minimum, high, _short_of(real) or found.high),
+    )
+
+
+def _tighter(pick: Callable[[Size, int], Size], end: int | None, bound: Size | None) -> Size | None:
+    if not bound or abs(bound.constant or 0) > 2**24:
+        return None if end is None else Size.of(end)
+    if bound.constant is None:
+        current().shared.granted["sizes that are converted to floating point stay exact"] = None
+    return bound if end is None else pick(bound, end)
+
+
+def _short_of(recipe: Recipe) -> Size | None:
+    """`rand() * n` stays below `n`, rounding included."""
+    if recipe.function == "floor":
+        return _short_of(recipe.operands[0])
+    if recipe.function == "mul" and not _is_coarse(recipe):
+        for draw, scale in (recipe.operands, recipe.operands[::-1]):
+            high = draw.function == "uniform" and _enclosure(scale, _SYMBOLIC_DEPTH).high
+            if high and not _is_coarse(draw) and current().knows(at_least(high, 1)):
+                return high - 1 if _format(draw) == _format(recipe) else None
+    return None
+
+
+def _enclosure(recipe: Recipe, depth: int) -> Datatype:
+    """An integer type whose bounds hold a wire's values. Rounding never passes an integer."""
+    datatype = current().graph.wires[recipe.wire].datatype
+    if datatype.kind != "real":
+        return datatypes.numeric(datatype)
+    found = INT
+    if depth and recipe.function in _ENCLOSED and not _is_coarse(recipe):
+        operands = [_enclosure(operand, depth - 1) for operand in recipe.operands]
+        found = operands[0]
+        if recipe.function not in _ROUNDINGS:
+            arrays = tuple(Array(operand, ()) for operand in operands)
+            (found,) = datatypes.results(Elementwise(recipe.function), arrays, ((),))
+    if found.low and found.high:
+        return found
+    low, high = _interval(recipe, {}, depth)
+    return Datatype(
+        "int",
+        found.low or (Size.of(math.floor(low)) if abs(low) <= 2**24 else None),
+        found.high or (Size.of(math.ceil(high)) if abs(high) <= 2**24 else None),
+    )
+
+
+def truth_of(recipe: Recipe, depth: int = _SYMBOLIC_DEPTH) -> Condition | None:
+    """The condition on sizes under which all of a wire is true, if otherwise all of it is false."""
+    path, function = current(), recipe.function
+    datatype = path.graph.wires[recipe.wire].datatype
+    if isinstance(recipe.constant, bool) or recipe.constant in (0.0, 1.0):
+        return TRUE if recipe.constant else FALSE
+    if datatype.kind == "int":
+        return _ordered("ne", datatype, Datatype("int", ZERO, ZERO))
+    if function in ("eq", "ne", *_NEGATED):
+        a, b = (path.graph.wires[operand.wire].datatype for operand in recipe.operands)
+        return _ordered(function, a, b)
+    if not depth or function not in ("id", "nonzero", "not", "and", "or"):
+        return None
+    parts = [truth_of(operand, depth - 1) for operand in recipe.operands]
+    known = [part for part in parts if part is not None]
+    if function == "not":
+        return negation(known[0]) if known else None
+    joined = any_of(*known) if function == "or" else all_of(*known)
+    decisive = joined == (TRUE if function == "or" else FALSE)
+    return joined if decisive or len(known) == len(parts) else None
+
+
+def _ordered(relation: str, a: Datatype, b: Datatype) -> Condition | None:
+    """How a comparison of integers comes out, if their bounds settle it."""
+    if relation in ("ge", "le", "ne"):
+        opposite = _ordered(_NEGATED.get(relation, "eq"), a, b)
+        return None if opposite is None else negation(opposite)
+    if relation == "gt":
+        return _ordered("lt", b, a)
+    if a.low and b.low and a.low == a.high and b.low == b.high:
+        return equal(a.low, b.low) if relation == "eq" else at_least(b.low, a.low + 1)
+
+    def below(x: Datatype, y: Datatype, gap: int) -> bool:
+        return bool(x.high and y.low and current().knows(at_least(y.low, x.high + gap)))
+
+    if relation == "eq":
+        return FALSE if below(a, b, 1) or below(b, a, 1) else None
+    return TRUE if below(a, b, 1) else FALSE if below(b, a, 0) else None
+
+
+def _format(recipe: Recipe) -> str:
+    path = current()
+    return path.graph.wires[recipe.wire].datatype.machine or str(path.shared.working)
+
+
+def _is_coarse(recipe: Recipe) -> bool:
+    return "16" in _format(recipe)
+
+
 def _meet(a: Interval, b: Interval) -> Interval:
     return max(a[0], b[0]), min(a[1], b[1])
 
@@ -97,12 +205,15 @@ def _interval(recipe: Recipe, given: Mapping[int, Interval], depth: int) -> Inte
     datatype = path.graph.wires[recipe.wire].datatype
     if datatype.kind == "bool":
         return 0, 1
-    if datatype.kind == "real" and "16" in (datatype.machine or str(path.shared.working)):
+    if datatype.kind == "real" and _is_coarse(recipe):
         return _ANY
     low, high = (bound and bound.constant for bound in (datatype.low, datatype.high))
     found: Interval = (-math.inf if low is None else low, math.inf if high is None else high)
     if isinstance(recipe.constant, float):
         found = recipe.constant, recipe.constant
+        found = found if _is_float32(recipe.constant) else _widened(found)
+    elif recipe.function in ("uniform", "normal"):
+        found = (0, 1) if recipe.function == "uniform" else _ANY
     elif recipe.function and depth:
         operands = [_interval(operand, given, depth - 1) for operand in recipe.operands]
         ends = _through(recipe.function, operands)
@@ -110,6 +221,10 @@ def _interval(recipe: Recipe, given: Mapping[int, Interval], depth: int) -> Inte
             rounds = datatype.kind == "real" and (recipe.function not in _EXACT or _is_large(ends))
             found = _meet(found, _widened(ends) if rounds else ends)
     return _meet(found, given.get(recipe.wire, _ANY))
+
+
+def _is_float32(number: float) -> bool:
+    return math.isinf(number) or (math.frexp(number)[0] * 2**24 % 1 == 0 and abs(number) < 2**127)
 
 
 def _is_large(ends: Interval) -> bool:
