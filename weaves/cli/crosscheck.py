@@ -10,15 +10,20 @@ import typer
 from weaves.checker.report import NotVerified
 from weaves.cli import options, output
 from weaves.cli.output import Status
-from weaves.cli.targets import load_one
+from weaves.cli.selection import select_one
 
 _STATUSES = {"agrees": Status.VERIFIED, "mismatch": Status.REFUTED, "inconclusive": Status.UNKNOWN}
 
 
 def crosscheck(
     target: Annotated[
-        str, typer.Argument(metavar="TARGET", help="One term or model, named as for `check`.")
+        str, typer.Argument(metavar="TARGET", help="One term or module, named as for `check`.")
     ],
+    inputs: options.Inputs = None,
+    arguments: options.Arguments = None,
+    result_axes: options.Output = None,
+    init: options.Init = None,
+    mode: options.ModeOption = None,
     assume: options.Assume = None,
     size: options.Sizes = None,
     device: options.Device = "cpu",
@@ -28,10 +33,9 @@ def crosscheck(
 ) -> None:
     """Compare the compiled module with the exact semantics."""
     with output.refusals(as_json):
-        sizes = options.parse_sizes(size)
-        subject = load_one(target, weights=True)
+        given = options.parse_request(inputs, arguments, result_axes, init, mode, assume, size)
+        job = select_one(target, given)
         with output.progress_bar("compiling") as advance:
-            from weaves.models.sizing import at_sizes
             from weaves.runtime import crosscheck as comparison
 
             compare = partial(
@@ -42,16 +46,15 @@ def crosscheck(
                 progress=advance,
             )
             try:
-                result = compare(subject.model, assume=assume or [], sizes=sizes)
+                result = compare(job.model(), sizes=job.request.sizes)
             except NotVerified:
-                if not sizes:
+                if not job.request.sizes:
                     raise
                 # It is not verified for all sizes, but it may be at these, as `check` would say.
-                model, remaining = at_sizes(subject.model, sizes, assume or [])
-                result = compare(model, assume=remaining)
+                result = compare(job.model(job.request.sizes))
     if as_json:
-        output.show_json({"target": subject.name, **result.to_json()})
+        output.show_json({"target": job.name, **result.to_json()})
     else:
-        output.show(subject.name, style="bold")
+        output.show(job.name, style="bold")
         output.show_report(result.render())
     raise typer.Exit(_STATUSES[result.verdict])

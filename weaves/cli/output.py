@@ -42,9 +42,13 @@ _STYLES = {
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-def _text(text: str, style: str = "") -> Text:
+def spelt_out(text: str) -> str:
     """`text` with its control characters spelt out, so that it cannot steer a terminal."""
-    return Text(_CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text), style=style)
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def _text(text: str, style: str = "") -> Text:
+    return Text(spelt_out(text), style=style)
 
 
 def show(text: str, *, style: str = "", stderr: bool = False) -> None:

@@ -1,4 +1,4 @@
-"""Running a user's Python file or module, to find the terms in it."""
+"""Running a user's Python file or module, to find what is in it."""
 
 from __future__ import annotations
 
@@ -10,33 +10,89 @@ import sysconfig
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
 
 from weaves.spec.errors import BadInput, WeavesError
 from weaves.spec.origins import Origin
 
-
-def run_file(path: Path) -> ModuleType:
-    """Import `path`: within its package if it has one, and with its neighbours importable."""
-    path = Path(os.path.abspath(path))
-    root = path.parent
-    while (root / "__init__.py").is_file() and root.name.isidentifier():
-        root = root.parent
-    name = ".".join(path.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
-    with _importing(str(Origin(str(path))), root):
-        if root != path.parent and "." not in path.stem and _is_found_in(root, name):
-            return importlib.import_module(name)
-        module = ModuleType("_target" if name in sys.modules else name)
-        module.__file__ = str(path)
-        sys.modules[module.__name__] = module
-        exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
-        return module
+_OURS = ("weaves", "importlib", "contextlib")
 
 
-def run_module(name: str) -> ModuleType:
-    with _importing(name, Path.cwd()):
-        return importlib.import_module(name)
+@dataclass(frozen=True)
+class Root:
+    """A folder that modules are imported from. They are in `sys.modules` only while it is entered.
+
+    Otherwise the next target's `import layers` would get this one's.
+    """
+
+    path: Path
+    modules: dict[str, ModuleType] = field(default_factory=dict, compare=False)
+
+    @contextmanager
+    def entered(self) -> Iterator[None]:
+        search_path, arguments, directory = list(sys.path), sys.argv, os.getcwd()
+        loaded = set(sys.modules)
+        sys.modules.update({name: x for name, x in self.modules.items() if name not in loaded})
+        sys.path.insert(0, str(self.path))
+        sys.argv = arguments[:1]
+        try:
+            with _printing_to_stderr():
+                yield
+        finally:
+            new = sys.modules.keys() - loaded
+            if not _is_installed(str(self.path)):
+                own = {top for top in new if "." not in top and _lies_in(self.path, top)}
+                for name in new:
+                    if name.partition(".")[0] in own:
+                        self.modules[name] = sys.modules.pop(name)
+            sys.path[:], sys.argv = search_path, arguments
+            os.chdir(directory)
+
+
+class Loader:
+    """Runs each of the user's modules once, however many targets import it."""
+
+    def __init__(self) -> None:
+        self._roots: dict[Path, Root] = {}
+
+    def file(self, path: Path) -> tuple[ModuleType, Root]:
+        """Import `path`: within its package if it has one, and with its neighbours importable."""
+        path = Path(os.path.abspath(path))
+        top = path.parent
+        while (top / "__init__.py").is_file() and top.name.isidentifier():
+            top = top.parent
+        name = ".".join(path.relative_to(top).with_suffix("").parts).removesuffix(".__init__")
+        with self._importing(str(Origin(str(path))), top) as root:
+            if top != path.parent and "." not in path.stem and _is_found_in(top, name):
+                return importlib.import_module(name), root
+            if getattr(sys.modules.get(name), "__file__", None) == str(path):
+                return sys.modules[name], root
+            module = ModuleType("_target" if name in sys.modules else name)
+            module.__file__ = str(path)
+            sys.modules[module.__name__] = module
+            try:
+                exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+            except BaseException:
+                sys.modules.pop(module.__name__, None)
+                raise
+            return module, root
+
+    def module(self, name: str, folder: Path) -> tuple[ModuleType, Root]:
+        with self._importing(name, folder) as root:
+            return importlib.import_module(name), root
+
+    @contextmanager
+    def _importing(self, label: str, folder: Path) -> Iterator[Root]:
+        root = self._roots.setdefault(folder, Root(folder))
+        importlib.invalidate_caches()
+        try:
+            with root.entered():
+                sys.argv = [label]
+                yield root
+        except (Exception, SystemExit) as error:
+            raise BadInput(_failure(label, error)) from error
 
 
 def _is_found_in(root: Path, name: str) -> bool:
@@ -49,31 +105,6 @@ def _lies_in(root: Path, top: str) -> bool:
     module = sys.modules.get(top)
     places = [*getattr(module, "__path__", ()), getattr(module, "__file__", None)]
     return any(place and Path(place).parent == root for place in places)
-
-
-@contextmanager
-def _importing(label: str, root: Path) -> Iterator[None]:
-    search_path, arguments, directory = list(sys.path), sys.argv, os.getcwd()
-    loaded = set(sys.modules)
-    sys.path.insert(0, str(root))
-    sys.argv = [label]
-    importlib.invalidate_caches()
-    try:
-        with _printing_to_stderr():
-            yield
-    except (Exception, SystemExit) as error:
-        os.chdir(directory)
-        raise BadInput(_failure(label, error)) from error
-    finally:
-        # Forget the user's modules, or the next target's `import layers` would get this one's.
-        new = sys.modules.keys() - loaded
-        if not _is_installed(str(root)):
-            own = {top for top in new if "." not in top and _lies_in(root, top)}
-            for name in new:
-                if name.partition(".")[0] in own:
-                    del sys.modules[name]
-        sys.path[:], sys.argv = search_path, arguments
-        os.chdir(directory)
 
 
 @contextmanager
@@ -102,7 +133,7 @@ def _failure(label: str, error: BaseException) -> str:
     lines = [
         Origin(frame.f_code.co_filename, line)
         for frame, line in traceback.walk_tb(error.__traceback__)
-        if frame.f_globals.get("__name__", "").partition(".")[0] not in ("weaves", "importlib")
+        if frame.f_globals.get("__name__", "").partition(".")[0] not in _OURS
         and not frame.f_code.co_filename.startswith("<")
     ]
     own = [origin for origin in lines if not _is_installed(origin.file)] or lines

@@ -51,7 +51,7 @@ def build(name: str | os.PathLike[str], changes: Mapping[str, Any] | None = None
         for part in (config, *(getattr(config, key, None) for key in config.sub_configs)):
             if "/" in str(getattr(part, "_attn_implementation", "")):
                 raise BadInput(f"`{name}` asks for a kernel from the Hub, which weaves never runs")
-        with _parameters_on_meta(), torch.random.fork_rng(devices=[]):
+        with parameters_on_meta(), torch.random.fork_rng(devices=[]):
             model: nn.Module = _architecture(config)(config)
     except BadInput:
         raise
@@ -79,7 +79,7 @@ def _architecture(config: Any) -> Any:
 
 
 @contextmanager
-def _parameters_on_meta() -> Iterator[None]:
+def parameters_on_meta() -> Iterator[None]:
     """`torch.device("meta")` would also take the buffers, whose values may be indices."""
     thread = threading.get_ident()
 

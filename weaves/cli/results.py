@@ -1,0 +1,126 @@
+"""The results of `weaves check`, as text, as JSON and as GitHub's annotations."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, TypeAlias
+
+from weaves.checker.report import Report
+from weaves.cli import output
+from weaves.cli.output import Status
+from weaves.cli.subjects import Refusal, Skipped
+from weaves.spec.origins import Origin
+
+
+class Style(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    GITHUB = "github"
+
+
+@dataclass(frozen=True)
+class Checked:
+    name: str
+    report: Report
+
+
+Result: TypeAlias = Checked | Refusal | Skipped
+_GRAVEST_FIRST = (Status.BAD_INPUT, Status.REFUTED, Status.UNKNOWN, Status.VERIFIED)
+
+
+def _statuses(results: Sequence[Result]) -> list[Status]:
+    return [
+        Status.BAD_INPUT if isinstance(result, Refusal) else Status.of(result.report.verdict)
+        for result in results
+        if not isinstance(result, Skipped)
+    ]
+
+
+def overall(results: Sequence[Result]) -> Status:
+    return min(_statuses(results), key=_GRAVEST_FIRST.index)
+
+
+def _word(status: Status) -> str:
+    return status.name.lower().replace("_", " ")
+
+
+def _tally(results: Sequence[Result]) -> str:
+    statuses = _statuses(results)
+    counts = {_word(status): statuses.count(status) for status in reversed(_GRAVEST_FIRST)}
+    counts["skipped"] = len(results) - len(statuses)
+    return ", ".join(f"{count} {word}" for word, count in counts.items() if count)
+
+
+def show(results: Sequence[Result], style: Style) -> None:
+    if style == Style.GITHUB:
+        for result in results:
+            for line in _annotations(result):
+                print(line)
+        print(_tally(results), flush=True)
+        return
+    for result in results:
+        if isinstance(result, Refusal):
+            output.show_error(result.message)
+        elif isinstance(result, Checked) and style == Style.TEXT:
+            output.show(result.name, style="bold")
+            output.show_report(result.report.render())
+            if len(results) > 1:
+                output.show("")
+    if style == Style.JSON:
+        output.show_json(_document(results))
+    elif len(results) > 1:
+        for result in results:
+            if isinstance(result, Skipped):
+                output.show(f"skipped {result.name}: {result.reason}")
+        output.show(_tally(results))
+
+
+def _document(results: Sequence[Result]) -> dict[str, Any]:
+    reports = [
+        {"target": each.name}
+        | ({"error": each.message} if isinstance(each, Refusal) else each.report.to_json())
+        for each in results
+        if not isinstance(each, Skipped)
+    ]
+    if len(results) == 1:
+        return reports[0]
+    skipped = [{"target": r.name, "reason": r.reason} for r in results if isinstance(r, Skipped)]
+    return {"verdict": _word(overall(results)), "reports": reports, "skipped": skipped}
+
+
+def _annotations(result: Result) -> Iterator[str]:
+    if isinstance(result, Skipped):
+        yield _command("notice", result.origin, f"skipped {result.name}", result.reason)
+    elif isinstance(result, Refusal):
+        place = re.search(r"(?m)^  --> (.+):(\d+)$", result.message)
+        origin = Origin(place[1], int(place[2])) if place else None
+        yield _command("error", origin, f"bad input: {result.name}", result.message)
+    else:
+        report = result.report
+        exactly = "exactly " * report.necessary
+        when = f"\nwell formed {exactly}when {report.precondition}" * bool(report.precondition)
+        for level, findings in (("error", report.counterexamples), ("warning", report.undecided)):
+            for finding in findings:
+                title = f"{finding.rule} in {result.name}"
+                yield _command(level, finding.origin, title, finding.render() + when)
+
+
+def _command(level: str, origin: Origin | None, title: str, message: str) -> str:
+    """One workflow command. GitHub wants its file relative to the checkout."""
+    properties = {}
+    if origin and os.path.isfile(origin.file):
+        top = os.path.realpath(os.environ.get("GITHUB_WORKSPACE") or ".")
+        file = os.path.realpath(origin.file).removeprefix(top + os.sep).replace(os.sep, "/")
+        properties = {"file": file, "line": str(origin.line or 1)}
+    written = ",".join(
+        f"{k}={_escaped(v, ':,')}" for k, v in (properties | {"title": title}).items()
+    )
+    return f"::{level} {written}::{_escaped(message)}"
+
+
+def _escaped(text: str, also: str = "") -> str:
+    return output.spelt_out(re.sub(f"[%\r\n{also}]", lambda found: f"%{ord(found[0]):02X}", text))
