@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import TypeAlias
 
 import torch
@@ -23,9 +24,11 @@ Restore: TypeAlias = Callable[[Value, Value], Value]
 
 
 @dataclass
-class _Reversible(Alias):
-    restore: Restore
+class _Link(Alias):
+    restore: Restore | None
     """The parent's elements after a write, from those before and the view's new ones."""
+    overlaps: bool
+    """Whether it may read an element twice though no stride is 0."""
 
 
 def view_of(
@@ -36,6 +39,7 @@ def view_of(
     plain: bool = False,
     shares: Callable[[], bool] = lambda: True,
     repeats: bool = False,
+    overlaps: bool = False,
     restore: Restore | None = None,
 ) -> Value:
     """`derive(x)`, in the memory of `x`. `place` gives its strides and offset from those of `x`.
@@ -45,8 +49,7 @@ def view_of(
     a write goes back element by element.
     """
     result, layout = derive(x), x.layout
-    link = x, derive, shares, x.wire, repeats
-    result.alias = _Reversible(*link, restore) if restore else Alias(*link)
+    result.alias = _Link(x, derive, shares, x.wire, repeats or overlaps, restore, overlaps)
     result.layout = Layout(
         lambda: place(*layout.placement), (dense or plain) and layout.dense, plain and layout.plain
     )
@@ -79,9 +82,7 @@ def become(x: Value, view: Value) -> Value:
 
 
 def _root(x: Value) -> Value:
-    while x.alias and x.alias.shares():
-        x = x.alias.parent
-    return x
+    return [x, *(link.parent for link in _shared_links(x))][-1]
 
 
 def owner(x: Value) -> Value:
@@ -276,22 +277,25 @@ def contiguous(x: Value) -> Value:
 
 
 def write(target: Value, value: Value, overlap_raises: bool = True) -> None:
-    """Put `value`, which has the sizes of `target`, into `target` and all that shares its memory."""
-    path = current()
+    """Put `value`, which has the sizes of `target`, into it and all that shares its memory."""
     _ = target.wire  # catch up with earlier writes, and so learn whether memory is still shared
     value = movement.resized(cast(value, target.dtype), target.dims)
-    if overlap_raises and target.alias and not target.layout.dense and _may_overlap(target):
-        apart = (
-            any_of(at_most(n, 1), unequal(s, 0))
-            for n, s in zip(target.sizes, target.layout.strides)
-        )
-        empty = (equal(size, 0) for size in target.sizes)
-        path.need(
-            any_of(all_of(*apart), *empty),
-            "several elements written to are one in memory",
-            "W-VIEW",
-        )
+    if overlap_raises and not target.layout.dense and any(x.repeats for x in _links(target)):
+        _need_distinct(target)
     _store(target, value)
+
+
+def _need_distinct(target: Value) -> None:
+    """PyTorch sees that elements coincide only by a stride of 0."""
+    path, axes = current(), zip(target.sizes, target.layout.strides)
+    apart = all_of(*(any_of(at_most(size, 1), unequal(stride, 0)) for size, stride in axes))
+    path.need(
+        any_of(apart, *(equal(size, 0) for size in target.sizes)),
+        "several elements written to are one in memory",
+        "W-VIEW",
+    )
+    if target.rank > 1 and any(isinstance(x, _Link) and x.overlaps for x in _links(target)):
+        path.shared.inexact["a write to windows that overlap has no defined result"] = None
 
 
 def need_apart(target: Value, source: Value) -> None:
@@ -313,42 +317,68 @@ def need_apart(target: Value, source: Value) -> None:
 
 
 def _origin(x: Value) -> Value:
-    """The tensor whose memory `x` may share. Unlike `_root`, this never forks."""
+    return [x, *(link.parent for link in _links(x))][-1]
+
+
+def _links(x: Value) -> Iterator[Alias]:
+    """The steps from `x` to the tensor whose memory it may share. This never forks."""
     while x.alias:
+        yield x.alias
         x = x.alias.parent
-    return x
 
 
-def _may_overlap(x: Value) -> bool:
-    return x.alias is not None and (x.alias.repeats or _may_overlap(x.alias.parent))
+def _shared_links(x: Value) -> list[Alias]:
+    return list(takewhile(lambda link: link.shares(), _links(x)))
 
 
 def _store(target: Value, value: Value) -> None:
-    alias = target.alias
-    if alias and not alias.shares():
-        alias = target.alias = None
-    if alias:
-        with current().unsuspecting():
-            _store(alias.parent, _written_back(alias, value))
-        alias.seen = alias.parent.wire
-    if alias and alias.repeats:
-        value = alias.derive(alias.parent)
-    target.overwrite(value)
+    """Write to the owner of the memory. Its views catch up when they are next read."""
+    links = _shared_links(target)
+    with current().unsuspecting():
+        place, new = target, value
+        # A view that reads an element twice holds stale copies of it, so it is stepped over.
+        if count := max((i + 1 for i, link in enumerate(links) if link.repeats), default=0):
+            place, new = links[count - 1].parent, _sent_back(links[:count], value, target)
+        for link in links[count:]:
+            restore = link.restore if isinstance(link, _Link) else None
+            place = link.parent
+            new = (
+                movement.resized(restore(place, new), place.dims)
+                if restore
+                else _sent_back([link], new)
+            )
+    place.alias = None
+    place.overwrite(new)
+    if links and not count:
+        links[0].seen = links[0].parent.wire
+        target.overwrite(value)
 
 
-def _written_back(alias: Alias, value: Value) -> Value:
-    """The parent's elements, with those that the view reads replaced by `value`."""
-    parent = alias.parent
-    if isinstance(alias, _Reversible):
-        return movement.resized(alias.restore(parent, value), parent.dims)
+def _sent_back(links: Sequence[Alias], value: Value, before: Value | None = None) -> Value:
+    """The last parent's elements, with those that the first view reads replaced by `value`.
+
+    Only what differs from `before` is sent, so that a write wins over a stale copy of its place.
+    """
+    parent = links[-1].parent
     flat = Axis(parent.numel)
-    places = alias.derive(movement.reshaped(arange(flat), parent.dims))
-    places, value = (movement.reshaped(x, [Axis(places.numel)]) for x in (places, value))
-    hits = algebra.scattered(full(places.dims, 1), places, 0, flat)
-    sums = algebra.scattered(
-        cast(value, torch.int64) if value.dtype == torch.bool else value, places, 0, flat
+    places = movement.reshaped(arange(flat), parent.dims)
+    for link in reversed(links):
+        places = link.derive(places)
+    sent = full(places.dims, 1)
+    if before is not None:
+        changed = apply("ne", value, before)
+        sent, value = (
+            cast(changed, torch.int64),
+            apply("where", changed, value, full((), 0, value.dtype)),
+        )
+    places, value, sent = (
+        movement.reshaped(x, [Axis(places.numel)]) for x in (places, value, sent)
     )
-    hits, sums = (movement.reshaped(x, parent.dims) for x in (hits, sums))
+    amounts = cast(value, torch.int64) if value.dtype == torch.bool else value
+    hits, sums = (
+        movement.reshaped(algebra.scattered(x, places, 0, flat), parent.dims)
+        for x in (sent, amounts)
+    )
     return apply("where", hits > 0, _like(sums, hits, value), parent)
 
 

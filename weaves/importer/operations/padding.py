@@ -18,7 +18,7 @@ from weaves.importer.registry import operation, probe
 from weaves.importer.signals import Unsupported
 from weaves.importer.values import Extent, Value
 from weaves.spec.arrays import Axis
-from weaves.spec.conditions import all_of, at_least, at_most, equal
+from weaves.spec.conditions import all_of, any_of, at_least, at_most, equal
 from weaves.spec.sizes import ONE, ZERO, Size, product
 
 Margins = dict[int, tuple[Size, Size]]
@@ -43,7 +43,8 @@ def pad(input: Value, pad: Sequence[Extent], mode: str = "constant", value: Any 
         probe(functional.pad, input, (0,) * len(pad), mode)
         need_at_least(1, input.sizes[-count - 1 :], "every size but the batch")
         lengths = [input.sizes[i] + sum(margins.get(i, ())) for i in range(input.rank)]
-        need_at_least(1, lengths[-count:], "the padded sizes")
+        need_at_least(0, lengths, "the padded sizes")
+        path.need(any_of(*(at_least(n, 1) for n in lengths[-count:])), "nothing is left")
     if mode == "reflect":
         sides = [at_most(m + 1, input.sizes[i]) for i, pair in margins.items() for m in pair]
         path.need(all_of(*sides), f"the padding must be less than the sizes of {input}")

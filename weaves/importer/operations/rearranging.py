@@ -113,6 +113,18 @@ def triu(input: Value, diagonal: Extent = 0) -> Value:
     return _triangle(input, "ge", diagonal)
 
 
+@operation("tril_", layout="own", any_rank=True)
+def tril_(input: Value, diagonal: Extent = 0) -> Value:
+    views.write(input, tril(input, diagonal), overlap_raises=False)
+    return input
+
+
+@operation("triu_", layout="own", any_rank=True)
+def triu_(input: Value, diagonal: Extent = 0) -> Value:
+    views.write(input, triu(input, diagonal), overlap_raises=False)
+    return input
+
+
 @operation("diag_embed", layout="contiguous", any_rank=True)
 def diag_embed(input: Value, offset: Extent = 0, dim1: Extent = -2, dim2: Extent = -1) -> Value:
     path, shift, last = current(), extent(offset), _of_rank(input, 1).rank - 1
@@ -157,7 +169,7 @@ def trace(input: Value) -> Value:
 def _shuffled(
     x: Value, parts: Sequence[Axis], order: Sequence[int], dims: Sequence[Axis], kept: int
 ) -> Value:
-    """The axes after the first `kept` split into `parts`, put in `order`, and merged into `dims`."""
+    """All but the first `kept` axes split into `parts`, put in `order` and merged into `dims`."""
     lead = x.dims[:kept]
     moved = movement.permuted(
         movement.reshaped(x, (*lead, *parts)), [*range(kept), *(kept + i for i in order)]
@@ -190,6 +202,8 @@ def pixel_unshuffle(input: Value, downscale_factor: Extent) -> Value:
     step, (channels, *sides) = dim_of(extent(downscale_factor)), _of_rank(input, 3).dims[-3:]
     need_at_least(1, [step.size], "the factor")
     rows, columns = (_divided(side, step.size) for side in sides)
+    if layouts.is_empty(input.sizes):
+        return _cloned(input.with_dims(input.dims), input)
     dims = movement.merged((channels, step, step)), rows, columns
     parts = channels, rows, step, columns, step
     return _shuffled(input, parts, (0, 2, 4, 1, 3), dims, input.rank - 3)

@@ -64,7 +64,7 @@ def ravel(input: Value) -> Value:
     return view(views.contiguous(input), input.numel)
 
 
-@operation("unflatten", layout="own", any_rank=True)
+@operation("unflatten", "python.unflatten", layout="own", any_rank=True)
 def unflatten(input: Value, dim: Extent, sizes: Sequence[Extent]) -> Value:
     at = input.position(dim)
     if not input.rank or not sizes:

@@ -121,9 +121,9 @@ def broadcast_tensors(tensors: Sequence[Value]) -> tuple[Value, ...]:
     return tuple(views.expand(x, dims) for x in tensors)
 
 
-@operation("meshgrid", layout="own")
-def meshgrid(tensors: Sequence[Value], indexing: str | None = None) -> tuple[Value, ...]:
-    path = current()
+@operation("python.meshgrid", layout="own")
+def meshgrid(*given: Any, indexing: str | None = None) -> tuple[Value, ...]:
+    path, tensors = current(), listed(given)
     if not tensors or any(x.rank > 1 or x.dtype != tensors[0].dtype for x in tensors):
         path.fail("it takes scalars or vectors of one dtype")
     if indexing not in (None, "ij", "xy"):
@@ -187,8 +187,10 @@ def diagonal(input: Value, offset: Extent = 0, dim1: Extent = 0, dim2: Extent = 
 
 
 @operation("linalg_diagonal", layout="own", any_rank=True)
-def last_diagonal(A: Value, *, offset: Extent = 0, dim1: Extent = -2, dim2: Extent = -1) -> Value:
-    return diagonal(A, offset, dim1, dim2)
+def last_diagonal(
+    input: Value, *, offset: Extent = 0, dim1: Extent = -2, dim2: Extent = -1
+) -> Value:
+    return diagonal(input, offset, dim1, dim2)
 
 
 @operation("unfold", layout="own")
@@ -209,7 +211,10 @@ def unfold(input: Value, dimension: Extent, size: Extent, step: Extent) -> Value
         return Placement((*outer, strides[at] if rank else ONE), offset)
 
     return views.view_of(
-        input, lambda x: movement.reindexed(x, (*dims, width), formulas), place, repeats=True
+        input,
+        lambda x: movement.reindexed(x, (*dims, width), formulas),
+        place,
+        overlaps=not path.knows(at_most(width, hop)),
     )
 
 
@@ -234,7 +239,7 @@ def as_strided(
         memory = movement.reshaped(movement.permuted(x, order), [Axis(x.numel)])
         return movement.reindexed(memory, sizes, [(dict(enumerate(strides)), offset)])
 
-    result = views.view_of(owner, derive, Placement, repeats=True)
+    result = views.view_of(owner, derive, Placement, overlaps=True)
     result.layout = Layout(lambda: Placement(strides, offset))
     return result
 
