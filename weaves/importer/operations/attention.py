@@ -26,7 +26,7 @@ from weaves.importer.registry import operation
 from weaves.importer.symbols import SymbolicFloat
 from weaves.importer.values import Scalar, Value
 from weaves.spec.arrays import Axis
-from weaves.spec.conditions import equal
+from weaves.spec.conditions import FALSE, all_of, equal, implies
 
 
 def _shared_heads(x: Value, heads: Axis) -> Value:
@@ -40,6 +40,14 @@ def _shared_heads(x: Value, heads: Axis) -> Value:
     dims = (*x.dims[: at + 1], copies, *x.dims[-2:])
     repeated = movement.routed(x, dims, (i + (i > at) for i in range(x.rank)))
     return movement.reshaped(repeated, (*x.dims[:at], heads, *x.dims[-2:]))
+
+
+def _suspect_lengths(key: Value, value: Value) -> None:
+    """The fused kernel, unlike the plain one, does not compare the numbers of keys and values."""
+    path, alike = current(), all_of(*(equal(key.sizes[i], value.sizes[i]) for i in (0, 1, 3)))
+    if not path.decide(implies(alike, equal(key.sizes[2], value.sizes[2]))):
+        path.suspect(FALSE, f"the keys {key} and the values {value} differ in length", "W-AXIS")
+        refuse("with keys and values of different lengths")
 
 
 def _scores(query: Value, key: Value, scale: Scalar | None) -> Value:
@@ -74,12 +82,14 @@ def scaled_dot_product_attention(
         path.fail(f"the mask must be boolean or of the queries' dtype, not {mask.dtype}")
     follow_only(positive(*query.sizes, *key.sizes, *value.sizes), "on empty tensors")
     need_real(query)
-    if mask and (is_causal or mask.rank < 2):
+    if mask and (is_causal or (mask.rank < 2 and query.rank == 4)):
         refuse("with this mask, which only some of PyTorch's kernels take")
     if not 0 <= plain(dropout_p) < 1:
         refuse(f"with a dropout rate of {dropout_p}")
     if enable_gqa:
         key, value = (_shared_heads(x, query.dims[-3]) for x in (key, value))
+    if query.rank == key.rank == value.rank == 4 and not dropout_p:
+        _suspect_lengths(key, value)
     scores = _scores(query, key, scale)
     dims = scores.dims
     if mask:
@@ -98,7 +108,7 @@ def scaled_dot_product_attention(
         return result
     with path.unsuspecting():  # a query that may see no key gets zeros
         visible = attn_mask if attn_mask.dtype == torch.bool else attn_mask > -math.inf
-        sees = algebra.folded("any", visible, [visible.rank - 1])
+        sees = algebra.folded("any", visible, [visible.rank - 1] if visible.rank else [])
         return apply("where", movement.with_unit(sees, sees.rank), result, 0.0).with_dims(
             result.dims
         )

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from functools import reduce
+
 import torch
 
 from weaves.importer import algebra, movement
@@ -18,11 +21,16 @@ from weaves.importer.operations.demands import (
 from weaves.importer.operations.losses import MEAN, NONE, reduced
 from weaves.importer.pairing import matched
 from weaves.importer.path import current
-from weaves.importer.pointwise import apply, arange, cast
+from weaves.importer.pointwise import apply, arange, bounded, cast
 from weaves.importer.registry import operation
 from weaves.importer.values import Extent, Value
+from weaves.spec import operators as op
 from weaves.spec.arrays import UNIT
 from weaves.spec.conditions import any_of, at_least, at_most, equal
+from weaves.spec.hypergraph import Edge, Wires
+from weaves.spec.nodes import Broadcast, Rearrange
+from weaves.spec.sizes import ZERO, Size, maximum, minimum
+from weaves.spec.strides import Affine
 
 
 def _class_axis(x: Value) -> int:
@@ -67,11 +75,49 @@ def _counted(target: Value, ignored: Extent) -> tuple[Value, Value | None]:
     if path.knows(any_of(*apart, *([at_most(high, ignored - 1)] if high else []))):
         return target, None
     counts = apply("ne", target, ignored)
-    if low and path.knows(equal(low, ignored)):
-        target = apply("maximum", target, low + 1)
-    elif high and path.knows(equal(high, ignored)):
-        target = apply("minimum", target, high - 1)
-    return apply("where", counts, target, 0), counts
+    others = bounded(target, *_range_without(target, Size.of(ignored)))
+    return apply("where", counts, others, 0), counts
+
+
+def _range_without(x: Value, ignored: Size) -> tuple[Size | None, Size | None]:
+    """Bounds on the elements other than `ignored`, which a fill or a `where` has put among them."""
+    path, lows, highs = current(), [], []
+    for low, high in _origins(x):
+        if not (low and high):
+            return None, None
+        if not low == high == ignored:
+            lows.append(low + 1 if path.knows(equal(low, ignored)) else low)
+            highs.append(high - 1 if path.knows(equal(high, ignored)) else high)
+    return (reduce(minimum, lows), reduce(maximum, highs)) if lows else (ZERO, ZERO)
+
+
+def _origins(x: Value) -> Iterator[tuple[Size | None, Size | None]]:
+    """The bounds of each array that the integers of `x` were only moved or chosen from."""
+    wanted, graph = {x.wire}, current().graph
+    for edge in reversed(graph.edges):
+        if len(edge.outputs) == 1 and edge.outputs[0] in wanted:
+            copied = _copied(edge)
+            if copied and all(graph.wires[wire].datatype.kind == "int" for wire in copied):
+                wanted = wanted - set(edge.outputs) | set(copied)
+                operands = edge.node.inputs if isinstance(edge.node, Broadcast) else ()
+                for step in (step for operand in operands for step in operand.index_map):
+                    if isinstance(step, Affine) and step.guard:
+                        yield Size.of(int(step.fill)), Size.of(int(step.fill))
+    for wire in sorted(wanted):
+        yield graph.wires[wire].datatype.low, graph.wires[wire].datatype.high
+
+
+def _copied(edge: Edge) -> Wires:
+    """The inputs whose elements make up the output of `edge`, if it computes nothing."""
+    if not isinstance(edge.node, Broadcast):
+        return edge.inputs if isinstance(edge.node, Rearrange) and len(edge.inputs) == 1 else ()
+    places = {
+        op.Identity(): slice(None),
+        op.Concatenate(): slice(None),
+        op.Gather(): slice(1),
+        op.Elementwise("where"): slice(1, None),
+    }
+    return next((edge.inputs[at] for kind, at in places.items() if kind == edge.node.operator), ())
 
 
 def _likelihood(
@@ -165,7 +211,7 @@ def multi_margin_loss(
         own = movement.with_unit(_at_classes(input, classes), at)
         gaps = apply("relu", input - own + plain(margin))
         others = apply("ne", arange(input.dims[at]), movement.with_unit(classes, at))
-        terms = apply("where", others, gaps if p == 1 else gaps * gaps, 0.0)
+        terms = apply("where", others, gaps if plain(p) == 1 else gaps * gaps, 0.0)
         losses = algebra.folded("mean", terms, [at])
         if weight:
             losses = losses * algebra.taken(weight, algebra.as_position(classes, input.sizes[at]))

@@ -87,7 +87,7 @@ def _finished(y: Value, x: Value, weight: Value, bias: Value | None) -> Value:
         need_shape(bias, (y.dims[-count - 1],), "the bias")
         y = added(y, movement.routed(bias, (*bias.dims, *[UNIT] * count), [0]))
     if weight.layout.plain and (x.layout.plain or count == 1):
-        return laid(y, layouts.contiguous(y.sizes))
+        return views.fresh(y)
     if count == 1:
         return laid(y, layouts.unknown_layout(current().operation))
     batched, size = x.rank == weight.rank, y.numel
@@ -170,7 +170,9 @@ def transposed_convolution(
             "`output_padding` must be smaller than the stride or the dilation",
         )
         size = (axis.size - 1) * s - 2 * p + d * (k - 1) + extra + 1
-        path.need(positive(size), f"the output for axis `{axis.render()}` would be empty")
+        least = int(input.dtype in (torch.float64, torch.int64))
+        path.need(at_least(size, least), f"the output for axis `{axis.render()}` would be empty")
+        follow_only(positive(size), "to an empty output, which only some kernels refuse")
         slides.append(Slide(Axis(size), k, ONE, d, d * (k - 1) - p, True))
         spread = spread if s == ONE else _spaced(spread, at, s)
     each, grouped = weight.sizes[0] // groups, groups != ONE

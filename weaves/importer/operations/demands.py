@@ -6,13 +6,14 @@ from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from weaves.importer import layouts
+from weaves.importer.extents import extent
 from weaves.importer.layouts import Layout, Placement
 from weaves.importer.pairing import matched
 from weaves.importer.path import current
 from weaves.importer.signals import Unsupported
 from weaves.importer.values import Value
 from weaves.spec.arrays import Axis
-from weaves.spec.conditions import Condition, all_of, at_least, equal
+from weaves.spec.conditions import Condition, all_of, at_least
 from weaves.spec.sizes import Size
 
 
@@ -33,7 +34,10 @@ def need_real(x: Value) -> None:
 
 
 def need_shape(x: Value, dims: Sequence[Axis], name: str) -> None:
-    need_rank(x, name, len(dims))
+    if x.rank != len(dims):
+        current().fail(
+            f"{name} must have the shape [{', '.join(d.render() for d in dims)}], not {x}"
+        )
     for wanted, own in zip(dims, x.dims):
         matched(wanted, own, f"the shape of {name}")
 
@@ -62,11 +66,9 @@ def plain(number: Any) -> float:
 def per_axis(given: Any, count: int, name: str, repeats: bool = True) -> tuple[Size, ...]:
     """An argument such as `stride`, which is one integer or one for each of `count` axes."""
     entries = list(given) if isinstance(given, list | tuple) else [given] * count
-    if not all(isinstance(entry, int | Size) for entry in entries):
-        refuse(f"with this `{name}`")
     if len(entries) != count and not (repeats and len(entries) == 1):
         current().fail(f"`{name}` has {len(entries)} entries for {count} axes")
-    return tuple(map(Size.of, entries * (count // len(entries))))
+    return tuple(map(extent, entries * (count // len(entries))))
 
 
 def laid(x: Value, layout: Layout) -> Value:
@@ -85,22 +87,8 @@ def image_format(x: Value, *sources: Value, known: Callable[[], bool] = lambda: 
     images = [(y.sizes, y.layout) for y in sources if y.rank in (4, 5) and not y.layout.plain]
 
     def work_out() -> Placement:
-        if not any(looks_channels_last(*image) for image in images):
+        if not any(layouts.suggests_channels_last(*image) for image in images):
             return layouts.contiguous(sizes).placement
         return (layouts.channels_last(sizes) if known() else unknown).placement
 
     return laid(x, Layout(work_out) if images else layouts.contiguous(sizes))
-
-
-def looks_channels_last(sizes: layouts.Sizes, layout: Layout) -> bool:
-    """PyTorch's `suggest_memory_format`, which reads the order of the strides."""
-    path, strides, least = current(), layout.strides, Size.of(0)
-    if path.decide(equal(strides[1], 0)):
-        return False
-    for i in layouts.channels_last_order(len(sizes)):
-        if not path.decide(all_of(at_least(sizes[i], 1), at_least(strides[i], least))):
-            return False
-        if i == 0 and path.decide(equal(least, strides[1])):
-            return False
-        least = strides[i] * sizes[i]
-    return True

@@ -7,21 +7,30 @@ from typing import Any
 
 import torch
 
-from weaves.importer import algebra, movement
+from weaves.importer import algebra, movement, views
 from weaves.importer.operations.demands import (
     follow_only,
     need_one_dtype,
     need_rank,
     need_real,
     need_shape,
+    plain,
     positive,
     refuse,
 )
+from weaves.importer.operations.distances import length
 from weaves.importer.path import current
-from weaves.importer.pointwise import apply, cast
+from weaves.importer.pointwise import apply, cast, full
 from weaves.importer.registry import operation
 from weaves.importer.values import Extent, Value
+from weaves.spec.arrays import Axis
 from weaves.spec.conditions import all_of, at_least, at_most
+
+
+def _check(table: Value, indices: Value) -> None:
+    need_rank(table, "the table", 2)
+    if indices.dtype not in (torch.int32, torch.int64):
+        current().fail(f"the indices must be int32 or int64, not {indices.dtype}")
 
 
 @operation("embedding", layout="contiguous", any_rank=True)
@@ -35,9 +44,7 @@ def embedding(
     """The last three arguments change only the gradient."""
     if any(dim.is_ellipsis for dim in weight.dims):
         refuse("with `...` in its table")
-    need_rank(weight, "the table", 2)
-    if indices.dtype not in (torch.int32, torch.int64):
-        current().fail(f"the indices must be int32 or int64, not {indices.dtype}")
+    _check(weight, indices)
     return algebra.taken(weight, algebra.as_position(indices, weight.sizes[0]))
 
 
@@ -84,3 +91,20 @@ def embedding_bag(
         rows = apply("where", used, rows, -math.inf if mode == "max" else 0.0)
         bags = algebra.folded("max" if mode == "max" else "sum", rows, [1])
         return apply("where", number > 0, bags / number if mode == "mean" else bags, 0.0)
+
+
+@operation("embedding_renorm_", layout="own", random=True)
+def embedding_renorm(input: Value, indices: Value, max_norm: float, norm_type: float) -> Value:
+    """Shorten, in the table itself, the rows that are looked up and are longer than `max_norm`."""
+    _check(input, indices)
+    need_real(input)
+    if input.alias and not input.layout.dense:
+        refuse("on a table that is a strided view")
+    with current().unsuspecting():
+        flat = movement.reshaped(indices, [Axis(indices.numel)])
+        flat = algebra.as_position(flat, input.sizes[0], negative=True)
+        uses = algebra.scattered(full(flat.dims, 1), flat, 0, input.dims[0])
+        norms = length(input, 1, plain(norm_type))
+        scales = apply("where", (uses > 0) & (norms > max_norm), max_norm / (norms + 1e-7), 1.0)
+        views.write(input, input * movement.with_unit(scales, 1))
+    return input

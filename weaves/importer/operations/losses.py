@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -9,14 +10,24 @@ from typing import Any
 import torch
 from torch.nn import functional
 
-from weaves.importer import algebra
-from weaves.importer.operations.demands import need_one_dtype, need_rank, need_real, plain, refuse
+from weaves.importer import algebra, movement, pointwise
+from weaves.importer.operations.demands import (
+    follow_only,
+    need_one_dtype,
+    need_rank,
+    need_real,
+    need_shape,
+    plain,
+    refuse,
+)
+from weaves.importer.operations.demands import positive as nonempty
 from weaves.importer.operations.distances import pairwise_distance
-from weaves.importer.pairing import broadcast, matched, stretches_to
+from weaves.importer.pairing import broadcast, stretches_to
 from weaves.importer.path import current
 from weaves.importer.pointwise import apply, cast
 from weaves.importer.registry import operation, probe
 from weaves.importer.values import Value
+from weaves.spec.conditions import all_of, any_of, equal
 
 NONE, MEAN, SUM = range(3)
 """PyTorch's numbers for the reductions."""
@@ -55,17 +66,10 @@ def _weighted(losses: Value, input: Value, weight: Value | None, reduction: int)
     """Their mean divides by the sum of the weights."""
     if not weight:
         return reduced(losses, reduction)
-    _need_alike(input, weight, "the weight")
+    need_shape(weight, input.dims, "the weight")
     if reduction == MEAN:
         return reduced(losses * weight, SUM) / reduced(cast(weight, losses.dtype), SUM)
     return reduced(losses * weight, reduction)
-
-
-def _need_alike(input: Value, other: Value, name: str) -> None:
-    if other.rank != input.rank:
-        current().fail(f"{name} {other} must have the shape of the input {input}")
-    for a, b in zip(input.dims, other.dims):
-        matched(a, b, f"{name} must have the shape of the input")
 
 
 @operation("python.mse_loss", layout="usual")
@@ -133,7 +137,7 @@ def huber_loss(
 ) -> Value:
     losses = _huber(_gaps(functional.huber_loss, input, target, delta=plain(delta)), delta)
     if weight:
-        _need_alike(input, weight, "the weight")
+        need_shape(weight, input.dims, "the weight")
     return reduced(losses * weight if weight else losses, _named(reduction))
 
 
@@ -155,7 +159,7 @@ def binary_cross_entropy(
     reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Value:
-    _need_alike(input, target, "the target")
+    need_shape(target, input.dims, "the target")
     need_one_dtype(input, target)
     need_real(input)
     current().shared.granted["`binary_cross_entropy` is given values from 0 to 1"] = None
@@ -175,7 +179,7 @@ def binary_cross_entropy_with_logits(
     reduction: str = "mean",
     pos_weight: Value | None = None,
 ) -> Value:
-    _need_alike(input, target, "the target")
+    need_shape(target, input.dims, "the target")
     dtype = probe(functional.binary_cross_entropy_with_logits, input, target)
     surprise = _softplus(-input)
     if pos_weight:
@@ -281,3 +285,37 @@ def triplet_margin_loss(
     if swap:
         far = apply("minimum", far, pairwise_distance(positive, negative, p, eps))
     return reduced(apply("relu", near - far + plain(margin)), reduction)
+
+
+@operation("python.gaussian_nll_loss", layout="usual")
+def gaussian_nll_loss(
+    input: Value,
+    target: Value,
+    var: Value | float,
+    full: bool = False,
+    eps: float = 1e-6,
+    reduction: str = "mean",
+) -> Value:
+    """Its wrapper raises on a negative variance, which no signature can rule out."""
+    path = current()
+    if not isinstance(var, Value):
+        if plain(var) < 0:
+            path.fail("the variance must not be negative")
+        var = pointwise.full(input.dims, var, input.dtype)
+    if not all(x.dtype.is_floating_point for x in (input, target, var)):
+        refuse("on integers")
+    path.shared.granted["`gaussian_nll_loss` is given no negative variance"] = None
+    if var.rank == input.rank - 1:
+        need_shape(var, input.dims[:-1], "the variance")
+        var = movement.with_unit(var, var.rank)
+    else:
+        need_rank(var, "the variance", input.rank)
+        follow_only(nonempty(*var.sizes), "with an empty variance")
+        stretches_to(var.dims, input.dims, "the variance")
+        same = list(map(equal, var.sizes, input.sizes))
+        at_most_one = all_of(*(any_of(*pair) for pair in itertools.combinations(same, 2)))
+        path.need(at_most_one, f"the variance {var} may stretch to {input} along one axis only")
+    gaps, var = input - target, apply("maximum", var, plain(eps))
+    with path.unsuspecting():
+        losses = (apply("log", var) + gaps * gaps / var + full * math.log(2 * math.pi)) / 2
+    return reduced(losses, _named(reduction))

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from weaves.importer import algebra, layouts, movement
+from weaves.importer import algebra, layouts, movement, views
 from weaves.importer.operations.demands import (
     follow_only,
     image_format,
@@ -24,10 +24,10 @@ from weaves.importer.pairing import matched
 from weaves.importer.path import current
 from weaves.importer.pointwise import apply, cast
 from weaves.importer.registry import operation
-from weaves.importer.values import Extent, Value, dim_of
+from weaves.importer.values import Extent, Scalar, Value, dim_of
 from weaves.spec.arrays import UNIT, Axis
-from weaves.spec.conditions import equal, unequal
-from weaves.spec.sizes import Size, product
+from weaves.spec.conditions import all_of, any_of, equal, unequal
+from weaves.spec.sizes import ONE, Size, product
 
 
 def _need_dtypes(x: Value, *parameters: Value | None) -> None:
@@ -76,7 +76,7 @@ def layer_norm(
     return _affine(_normalized(input, places, True, eps), weight, bias)
 
 
-@operation("rms_norm", layout="usual", any_rank=True)
+@operation("rms_norm", layout="own", any_rank=True)
 def rms_norm(
     input: Value,
     normalized_shape: Extent | Sequence[Extent],
@@ -87,7 +87,26 @@ def rms_norm(
     need_real(input)
     if eps is None:
         eps = torch.finfo(torch.promote_types(input.dtype, torch.float32)).eps
-    return _affine(_normalized(input, places, False, eps), weight, None)
+    y = _affine(_normalized(input, places, False, eps), weight, None)
+    sizes, layout, wanted = y.sizes, input.layout, image_format(y, input).layout
+    scales = (*sizes[: places[0]], *[ONE] * len(places))
+    steps = layouts.elementwise(sizes, [(sizes, layout), (scales, layouts.contiguous(scales))])
+    steps = (
+        layouts.elementwise(sizes, [(sizes, steps), (weight.sizes, weight.layout)])
+        if weight
+        else steps
+    )
+
+    def work_out() -> layouts.Placement:  # computed elementwise, and then copied if out of order
+        follow_only(positive(*sizes), "where its strides on an empty input matter")
+        ordered = (
+            any_of(equal(n, 1), equal(a, b))
+            for n, a, b in zip(sizes, steps.strides, wanted.strides)
+        )
+        return (steps if current().decide(all_of(*ordered)) else wanted).placement
+
+    usual = steps.plain and current().knows(positive(*sizes))
+    return laid(y, wanted if usual else layouts.Layout(work_out, wanted.dense))
 
 
 def _normalized(x: Value, places: Sequence[int], centre: bool, eps: Any) -> Value:
@@ -109,6 +128,22 @@ def _per_channel(x: Value, **parameters: Value | None) -> list[Value | None]:
     return shaped
 
 
+def _update(
+    x: Value, places: Sequence[int], running_mean: Value, running_var: Value, momentum: Scalar
+) -> None:
+    """Move the running statistics towards the mean and the unbiased variance over `places`."""
+    if any(y.alias and not y.layout.dense for y in (running_mean, running_var)):
+        refuse("with running statistics that are strided views")
+    with current().unsuspecting():
+        mean = algebra.folded("mean", x, places)
+        gaps = x - movement.routed(mean, x.dims, (i for i in range(x.rank) if i not in places))
+        count = product(x.sizes[i] for i in places)
+        variance = algebra.folded("sum", gaps * gaps, places) / (count - 1)
+        for running, found in ((running_mean, mean), (running_var, variance)):
+            each = algebra.folded("mean", found, [0]) if found.rank > 1 else found
+            views.write(running, running + (each - running) * momentum)
+
+
 def _standardized(
     x: Value,
     places: Sequence[int] | None,
@@ -117,10 +152,12 @@ def _standardized(
     bias: Value | None,
     running_mean: Value | None,
     running_var: Value | None,
+    momentum: Scalar,
 ) -> Value:
     """By the statistics over `places`, or with none by the running ones."""
     path = current()
     if x.rank < 2:
+        follow_only(positive(*x.sizes), "on an empty vector")
         path.fail("the input must have at least 2 dimensions")
     if not path.decide(positive(*x.sizes)):  # PyTorch then checks nothing
         others = [y for y in (weight, bias) if y]
@@ -135,9 +172,10 @@ def _standardized(
     if bool(mean) != bool(variance) or not (mean or places is not None):
         path.fail("`running_mean` and `running_var` must both be given, or in training neither")
     if places is not None:
-        if mean:
-            path.shared.granted["the code does not read running statistics that it updates"] = None
-        return _affine(_normalized(x, places, True, eps), weight, bias)
+        y = _affine(_normalized(x, places, True, eps), weight, bias)
+        if running_mean and running_var:
+            _update(x, places, running_mean, running_var, momentum)
+        return y
     assert mean and variance
     with path.unsuspecting():
         scale = apply("rsqrt", variance + plain(eps))
@@ -154,16 +192,16 @@ def batch_norm(
     running_mean: Value | None,
     running_var: Value | None,
     training: bool,
-    momentum: Any,
+    momentum: Scalar,
     eps: float,
     cudnn_enabled: bool = True,
 ) -> Value:
     places = [0, *range(2, input.rank)] if training else None
-    y = _standardized(input, places, eps, weight, bias, running_mean, running_var)
+    y = _standardized(input, places, eps, weight, bias, running_mean, running_var, momentum)
     if y is input:
         return laid(y, layouts.preserved(y.sizes, input.layout))
     if input.layout.dense and not input.layout.plain:
-        return laid(y, layouts.contiguous(y.sizes))
+        return views.fresh(y)
     sizes, layout, suggested = y.sizes, input.layout, image_format(y, input).layout
 
     def work_out() -> layouts.Placement:
@@ -189,7 +227,7 @@ def python_batch_norm(
     weight: Value | None = None,
     bias: Value | None = None,
     training: bool = False,
-    momentum: Any = 0.1,
+    momentum: Scalar = 0.1,
     eps: float = 1e-5,
 ) -> Value:
     """Its test of the batch's size is stated here, as following it would fork at every layer."""
@@ -208,13 +246,13 @@ def instance_norm(
     running_mean: Value | None,
     running_var: Value | None,
     use_input_stats: bool,
-    momentum: Any,
+    momentum: Scalar,
     eps: float,
     cudnn_enabled: bool = True,
 ) -> Value:
     follow_only(positive(*input.sizes), "on an empty input")
     places = range(2, input.rank) if use_input_stats else None
-    return _standardized(input, places, eps, weight, bias, running_mean, running_var)
+    return _standardized(input, places, eps, weight, bias, running_mean, running_var, momentum)
 
 
 @operation("python.instance_norm", layout="contiguous")
@@ -225,7 +263,7 @@ def python_instance_norm(
     weight: Value | None = None,
     bias: Value | None = None,
     use_input_stats: bool = True,
-    momentum: Any = 0.1,
+    momentum: Scalar = 0.1,
     eps: float = 1e-5,
 ) -> Value:
     if use_input_stats:

@@ -9,7 +9,8 @@ from typing import Any
 
 import torch
 
-from weaves.importer import algebra, layouts, movement
+from weaves.importer import algebra, layouts, movement, views
+from weaves.importer.extents import least
 from weaves.importer.operations.demands import (
     follow_only,
     image_format,
@@ -22,12 +23,12 @@ from weaves.importer.operations.demands import (
 )
 from weaves.importer.operations.sliding import Slide, windows
 from weaves.importer.path import current
-from weaves.importer.pointwise import apply, arange, cast
+from weaves.importer.pointwise import apply, arange, cast, full
 from weaves.importer.registry import operation
-from weaves.importer.values import Extent, Value
+from weaves.importer.values import Extent, Operand, Value
 from weaves.spec.arrays import UNIT, Axis
-from weaves.spec.conditions import all_of, at_least, at_most
-from weaves.spec.sizes import ONE, ZERO, Size, ceiling, minimum, product
+from weaves.spec.conditions import all_of, at_least, at_most, unequal
+from weaves.spec.sizes import ONE, ZERO, Size, ceiling, product
 
 
 def _slides(
@@ -50,8 +51,7 @@ def _slides(
         slack = axis.size + 2 * p - d * (k - 1) - 1 + (s - 1 if ceil_mode else 0)
         path.need(at_least(slack, 0), f"axis `{axis.render()}` is too short for the window")
         size = slack // s + 1
-        if ceil_mode and not path.knows(at_most(size, inside := ceiling(axis.size + p, s))):
-            size = inside if path.knows(at_most(inside, size)) else minimum(size, inside)
+        size = least(size, ceiling(axis.size + p, s)) if ceil_mode else size
         slides.append(Slide(Axis(size), k, s, d, p, bool(ceil_mode) or p != ZERO))
     return slides
 
@@ -59,7 +59,7 @@ def _slides(
 def _pooled(y: Value, x: Value, count: int) -> Value:
     """`y` with the layout of a pooling of `x`."""
     if x.layout.plain or x.rank == count + 1 < 4:
-        return laid(y, layouts.contiguous(y.sizes))
+        return views.fresh(y)
     if count == 1 or x.rank == count + 1:
         return laid(y, layouts.unknown_layout(current().operation))
     return image_format(y, x)
@@ -119,28 +119,30 @@ def avg_pool(
     divisor_override: Extent | None = None,
 ) -> Value:
     path, slides = current(), _slides(count, input, kernel_size, stride, padding, 1, ceil_mode)
-    if input.dtype == torch.int64:
-        refuse("on integers")
-    need_real(input)
+    if input.dtype != torch.int64:
+        need_real(input)
     if count == 3:
         fits = (at_most(slide.kernel, size) for slide, size in zip(slides, input.sizes[-3:]))
         path.need(all_of(*fits), f"the input {input} is smaller than the kernel")
         if input.dtype.itemsize < 4:
             path.fail(f"it is not implemented for {input.dtype}")
     sums = algebra.folded("sum", windows(input, slides), range(input.rank, input.rank + count))
+    divisor: Operand = product(slide.kernel for slide in slides)
     with path.unsuspecting():
         if divisor_override is not None:
-            path.need(positive(Size.of(divisor_override) * divisor_override), "the divisor is 0")
-            means = sums / divisor_override
+            path.need(unequal(divisor := divisor_override, 0), "the divisor must not be 0")
         elif any(s.padded for s in slides) and (ceil_mode or not count_include_pad):
             counts = [
                 _trailed(_covered(slide, size, count_include_pad), count - 1 - i)
                 for i, (slide, size) in enumerate(zip(slides, input.sizes[-count:]))
             ]
-            means = sums / reduce(Value.__mul__, counts)
-        else:
-            means = sums / product(slide.kernel for slide in slides)
-    return _pooled(means, input, count)
+            divisor = reduce(Value.__mul__, counts)
+        if input.dtype.is_floating_point:
+            means = sums / divisor
+        else:  # rounded towards 0
+            quotients = apply("abs", sums) // apply("maximum", apply("abs", divisor), 1)
+            means = quotients * apply("sign", sums) * apply("sign", divisor)
+    return _pooled(means, input, count) if count < 3 else views.fresh(means)
 
 
 def _covered(slide: Slide, size: Size, with_padding: bool) -> Value:
@@ -159,7 +161,6 @@ def _adaptive_sizes(count: int, x: Value, output_size: Any) -> Sequence[Size]:
     need_rank(x, "the input", count + 1, count + 2)
     sizes = per_axis(output_size, count, "output_size", repeats=False)
     path.need(all_of(*(at_least(size, 0) for size in sizes)), "an output size is negative")
-    follow_only(positive(*sizes), "to an empty output")
     return sizes
 
 
@@ -179,14 +180,22 @@ def adaptive_avg_pool(count: int, input: Value, output_size: Any) -> Value:
     is_mean = all(size == ONE for size in sizes)
     if not (is_mean and input.dtype.is_floating_point):
         follow_only(positive(*input.sizes[1:]), "on an empty input")
-    need_real(input)
     first = input.rank - count
+    if not current().decide(positive(*sizes)):
+        empty = full((*input.dims[:first], *map(Axis, sizes)), 0, input.dtype)
+        if not input.dtype.is_floating_point:
+            refuse("from integers to an empty output")
+        return laid(
+            empty, layouts.Layout(lambda: refuse("where an empty output's strides matter"), True)
+        )
+    need_real(input)
     with current().unsuspecting():
         if is_mean:
             y = _trailed(algebra.folded("mean", input, range(first, input.rank)), count)
         for at, size in enumerate(() if is_mean else sizes, first):
             y = _averaged(y, at, size)
-    return _pooled(y.with_dims((*input.dims[:first], *map(Axis, sizes))), input, count)
+    y = y.with_dims((*input.dims[:first], *map(Axis, sizes)))
+    return _pooled(y, input, count) if count < 3 or is_mean else views.fresh(y)
 
 
 def _averaged(x: Value, at: int, count: Size) -> Value:
@@ -206,6 +215,7 @@ def adaptive_max_pool(
     count: int, input: Value, output_size: Any, return_indices: bool = True
 ) -> Value | tuple[Value, Value]:
     sizes = _adaptive_sizes(count, input, output_size)
+    follow_only(positive(*sizes), "to an empty output")
     current().need(positive(*input.sizes[1:]), f"only the batch of {input} may be empty")
     need_real(input)
 

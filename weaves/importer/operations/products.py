@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 
 import torch
 
-from weaves.importer import algebra, layouts, movement
+from weaves.importer import algebra, layouts, movement, views
 from weaves.importer.operations.demands import (
     follow_only,
     laid,
@@ -23,7 +23,7 @@ from weaves.importer.registry import operation, probe
 from weaves.importer.signals import Unsupported
 from weaves.importer.values import Extent, Scalar, Value
 from weaves.spec.arrays import UNIT, Axis
-from weaves.spec.conditions import any_of, equal
+from weaves.spec.conditions import FALSE, all_of, any_of, equal
 from weaves.spec.sizes import ONE
 
 
@@ -172,6 +172,16 @@ def addbmm(
     input: Value, batch1: Value, batch2: Value, *, beta: Scalar = 1, alpha: Scalar = 1
 ) -> Value:
     return _accumulated(input, algebra.folded("sum", bmm(batch1, batch2), [0]), beta, alpha)
+
+
+@operation("addbmm_", layout="own", random=True)
+def addbmm_in_place(input: Value, batch1: Value, batch2: Value, **factors: Scalar) -> Value:
+    """Unlike the other products in place, this resizes a tensor that only stretches to it."""
+    result = addbmm(input, batch1, batch2, **factors)
+    same = all_of(*map(equal, input.sizes, result.sizes)) if input.rank == 2 else FALSE
+    follow_only(same, "on a tensor that has to be resized")
+    views.write(input, result)
+    return input
 
 
 @operation("linear", layout="contiguous", any_rank=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from weaves.importer import algebra, layouts, movement, pointwise
+from weaves.importer import algebra, layouts, movement, pointwise, views
 from weaves.importer.operations.demands import (
     laid,
     need_one_dtype,
@@ -181,7 +181,7 @@ def layers(
         return layouts.Placement((batch, time, feature))
 
     output = laid(result, layouts.Layout(swapped) if batch_first else by_time)
-    return output, *(laid(y, layouts.contiguous(y.sizes)) for y in states)
+    return output, *(views.fresh(y) for y in states)
 
 
 for _name, _cell in _CELLS.items():

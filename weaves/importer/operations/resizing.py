@@ -19,10 +19,10 @@ from weaves.importer.operations.demands import (
     refuse,
 )
 from weaves.importer.path import current
-from weaves.importer.pointwise import apply, arange, cast, full
+from weaves.importer.pointwise import apply, arange, bounded, cast, full
 from weaves.importer.registry import operation
-from weaves.importer.symbols import SymbolicFloat, ratio_of
-from weaves.importer.values import Operand, Value
+from weaves.importer.symbols import SymbolicFloat, ratio_of, unwrap_number
+from weaves.importer.values import Value
 from weaves.spec.arrays import UNIT, Axis
 from weaves.spec.conditions import all_of, any_of, at_most, unequal
 from weaves.spec.sizes import Size, maximum
@@ -63,9 +63,13 @@ def _step(old: Size, new: Size, factor: Any, dtype: torch.dtype) -> Value:
     )
 
 
+def clamped(places: Value, size: Size) -> Value:
+    """Whole reals as positions on an axis of `size`, which is not empty."""
+    return bounded(cast(places, torch.int64), 0, size - 1)
+
+
 def _read(x: Value, at: int, places: Value) -> Value:
-    inside = apply("minimum", apply("maximum", cast(places, torch.int64), 0), x.sizes[at] - 1)
-    return algebra.taken(x, inside, at)
+    return algebra.taken(x, clamped(places, x.sizes[at]), at)
 
 
 def nearest(
@@ -95,11 +99,11 @@ def nearest(
     return image_format(y, input)
 
 
-def _linear_weights(t: Value) -> Sequence[tuple[int, Operand]]:
+def linear_weights(t: Value) -> Sequence[tuple[int, Value]]:
     return (0, 1 - t), (1, t)
 
 
-def _cubic_weights(t: Value) -> Sequence[tuple[int, Operand]]:
+def cubic_weights(t: Value) -> Sequence[tuple[int, Value]]:
     def near(d: Value) -> Value:
         return ((_CUBIC + 2) * d - (_CUBIC + 3)) * d * d + 1
 
@@ -137,7 +141,7 @@ def interpolated(
                     places = apply("where", apply("eq", old, new), cells, places)
             start = apply("floor", places)
             share = movement.routed(places - start, (Axis(new), *[UNIT] * (y.rank - 1 - at)), [0])
-            weights = (_cubic_weights if cubic else _linear_weights)(share)
+            weights = (cubic_weights if cubic else linear_weights)(share)
             y = reduce(Value.__add__, [_read(y, at, start + i) * weight for i, weight in weights])
     return image_format(cast(y, input.dtype), input)
 
@@ -147,3 +151,11 @@ for _count, _linear in enumerate(("linear", "bilinear", "trilinear"), 1):
     operation(f"_upsample_nearest_exact{_count}d", layout="own")(partial(nearest, _count, True))
     operation(f"upsample_{_linear}{_count}d", layout="own")(partial(interpolated, _count, False))
 operation("upsample_bicubic2d", layout="own")(partial(interpolated, 2, True))
+
+
+@operation("python.sym_int")
+def sym_int(a: Any) -> Any:
+    """How `interpolate` rounds a scaled size."""
+    if isinstance(a, Value):
+        refuse("on a tensor")
+    return a if isinstance(a, Size) else unwrap_number(math.trunc(a))
