@@ -39,7 +39,7 @@ def check_program(
 def held_against_pytorch(program: Program, found: Imported, report: Report) -> Report:
     """`report`, the checker's on `found`, as far as real runs of `program` bear it out."""
     with quietly():
-        runner = Runner(program, found)
+        runner = Runner(program, found, whole=not report.undecided)
         if report.verdict == "verified":
             report = compared(runner, report)
         elif report.verdict == "refuted":
@@ -52,4 +52,8 @@ def _every_finding(
 ) -> tuple[Imported, Report]:
     found = imported(program)
     report = verify(found.node, found.assumptions, solver, emit_smt)
-    return found, replace(report, assumptions=(*report.assumptions, *_GRANTED, *found.granted))
+    return found, replace(
+        report,
+        undecided=tuple(dict.fromkeys(report.undecided)),
+        assumptions=(*report.assumptions, *_GRANTED, *found.granted),
+    )

@@ -25,6 +25,8 @@ def compared(runner: Runner, report: Report) -> Report:
     for run in _runs(runner):
         if run.kind == "raised" and not runner.is_on_values(run):
             return _crashed(runner, report, run)
+        if run.kind == "refused" and not runner.found.granted:  # so it is no check on values
+            return _doubted(runner, report, run, run.told())
         if run.kind != "returned":
             unfinished.append(run)
             continue

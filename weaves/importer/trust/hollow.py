@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from weaves.importer.trust import budget
 from weaves.importer.trust.samples import span
-from weaves.importer.trust.watching import StandIns, Stopped, Watcher, mapped, tensors_in
+from weaves.importer.trust.watching import StandIns, TooLarge, Watcher, mapped, tensors_in
 
 MAX_COMPUTED = 2**20
 """The most elements of a tensor whose values are computed."""
@@ -55,20 +55,25 @@ class HollowWatcher(Watcher):
         hollow = any(x.is_meta for x in given)
         try:
             result = self._on_meta(function, args, kwargs if given else kwargs | {"device": "meta"})
-        except Exception:
+        except Exception as error:
             if not hollow:
                 return super()._perform(function, name, args, kwargs)
+            if not _can_be_made(given):
+                if isinstance(error, NotImplementedError) or "meta" in str(error).lower():
+                    raise TooLarge(f"the operands of `{name}` are too large to be made") from None
+                self.doubt = "the operands are too large to try it on real tensors"
+                raise
             result = self._alone(function, name, args, kwargs)
             self.doubt = f"`{name}` was given made-up values"
             return mapped(lambda x: _meta_like(x) if _is_real_valued(x) else x, result)
         small = all(x.numel() <= MAX_COMPUTED for x in tensors_in(result))
         if small and not hollow:
             return super()._perform(function, name, args, kwargs)
-        if any(x.dtype == torch.int64 and not x.is_meta for x in given):
-            touched = [*tensors_in(result), *given[name in _LOOKUPS :]]
-            if name in _LOOKUPS or not all(x.shape == touched[0].shape for x in touched):
-                if all(x.numel() <= budget.MAX_WORK for x in touched):
-                    self._alone(function, name, args, kwargs)
+        if any(x.dtype == torch.int64 and not x.is_meta for x in given) and _can_be_made(given):
+            table = max(given, key=Tensor.numel) if name in _LOOKUPS else None  # mostly not read
+            touched = (x for x in tensors_in((result, given)) if x is not table)
+            if all(x.numel() <= budget.MAX_WORK for x in touched):
+                self._alone(function, name, args, kwargs)
         if given and not given[0].is_meta and (name == "__setitem__" or _is_in_place(name)):
             self.doubt = f"what `{name}` wrote was not computed"
             return None if result is None else given[0]
@@ -88,16 +93,22 @@ class HollowWatcher(Watcher):
 
     def _alone(self, function: Any, name: str, args: Any, kwargs: dict[str, Any]) -> Any:
         """The operation on real tensors, with the same shapes and strides."""
-        if any(span(x) > _MAX_RESERVED for x in tensors_in((args, kwargs))):
-            raise Stopped(f"the operands of `{name}` are too large to be made")
-        args, kwargs = mapped(_on_cpu, (args, kwargs))
         try:
-            return function(*args, **kwargs)
+            result = function(*mapped(_on_cpu, args), **mapped(_on_cpu, kwargs))
         except Exception as error:
-            self.replayed = name.strip("_")
+            self.alone = True
+            if isinstance(error, IndexError) or "ZeroDivision" in str(error):
+                if any(x.is_meta and not x.is_floating_point() for x in tensors_in(args[1:])):
+                    self.doubt = f"`{name}` was given made-up integers"
             if "stride" in str(error):
                 self.doubt = "meta tensors may be laid out otherwise than real ones"
             raise
+        self._spend(sum(x.numel() for x in tensors_in(result)))
+        return result
+
+
+def _can_be_made(operands: list[Tensor]) -> bool:
+    return all(span(x) <= _MAX_RESERVED for x in operands if x.is_meta)
 
 
 def _is_in_place(name: str) -> bool:

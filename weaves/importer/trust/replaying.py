@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from weaves.checker.report import Counterexample, Report, Undecided
-from weaves.importer.trust import budget, findings
+from weaves.importer.trust import budget, findings, points
 from weaves.importer.trust.declared import mismatch
 from weaves.importer.trust.running import Run, Runner
 from weaves.importer.trust.samples import DRAWS, Draw, Point
+from weaves.spec.conditions import all_of
+from weaves.spec.errors import BadInput
+from weaves.spec.expressions import parse_condition
 
 _FAR = 2**20
 
@@ -29,7 +33,7 @@ def replayed(runner: Runner, report: Report) -> Report:
         count = findings.counted(len(replay.unconfirmed), "finding")
         evidence.append(f"left out: {count} that no replay bore out")
     doubts = () if kept else tuple({(x.origin, x.rule): x for x in replay.unconfirmed}.values())
-    return replace(
+    report = replace(
         report,
         verdict="refuted" if kept else "unknown",
         counterexamples=kept,
@@ -37,13 +41,40 @@ def replayed(runner: Runner, report: Report) -> Report:
         necessary=report.necessary and not (replay.unconfirmed or replay.unrun),
         evidence=(*report.evidence, *evidence),
     )
+    return _precondition_tried(runner, report) if kept and report.precondition else report
+
+
+def _precondition_tried(runner: Runner, report: Report) -> Report:
+    """The precondition is what the user acts on, so the code is run once within it."""
+    assumptions = runner.found.assumptions
+    try:
+        within = parse_condition(report.precondition or "", runner.names.size)
+    except BadInput:  # too long to be read back
+        return report
+    narrowed = replace(assumptions, stated=all_of(assumptions.stated, within))
+    for point in itertools.islice(points.telling(narrowed, ()), 1):
+        run = runner.run(point, DRAWS[1])
+        if run.kind == "returned":
+            line = f"within the precondition, at {runner.shown(point)}, {run.told()}"
+            return replace(report, evidence=(*report.evidence, line))
+        if run.kind == "raised" and not run.doubt:
+            faults = (*report.counterexamples, findings.crash(runner, run, smallest=False))
+            return replace(
+                report, counterexamples=one_a_line(faults), precondition=None, necessary=False
+            )
+    return report
 
 
 def one_a_line(faults: Iterable[Counterexample]) -> tuple[Counterexample, ...]:
-    """The smallest fault of each line: one mistake breaks several rules, on several paths."""
-    first: dict[object, Counterexample] = {}
-    for fault in sorted(faults, key=lambda fault: sum(fault.sizes.values())):
-        first.setdefault(fault.origin or fault.blocks, fault)
+    """The smallest fault of each line: one mistake breaks several rules, on several paths.
+
+    A wrong output only happens to be reported at its line, so it hides no other fault there.
+    """
+    first: dict[tuple[object, bool], Counterexample] = {}
+    for fault in sorted(faults, key=lambda x: (sum(x.sizes.values()), x.rule == "W-OUTPUT")):
+        line = fault.origin or fault.blocks
+        if (line, False) not in first:
+            first.setdefault((line, fault.rule == "W-OUTPUT"), fault)
     return tuple(first.values())
 
 
@@ -58,7 +89,7 @@ class _Replay:
         self.unrun = 0
 
     def kept(self) -> list[Counterexample]:
-        lines = {fault.origin for fault in self.confirmed}
+        lines = {fault.origin for fault in self.confirmed if fault.rule != "W-OUTPUT"}
         return self.confirmed + [fault for fault in self.fallbacks if fault.origin not in lines]
 
     def _tries(self, fault: Counterexample, point: Point) -> Iterator[Run]:
@@ -83,7 +114,7 @@ class _Replay:
             runs.append(run)
             if run.kind == "stopped":
                 break
-        if not runs or runs[0].kind == "stopped":
+        if not runs or runs[0].too_large:
             self.unrun += 1
             if runs:
                 self.confirmed.append(replace(fault, replay=runs[0].told()))
@@ -93,8 +124,7 @@ class _Replay:
     def _borne_out(self, fault: Counterexample, run: Run) -> Counterexample | None:
         wrong = mismatch(run, self.runner.program.output)
         if run.kind == "raised" and fault.effect == "raises":
-            here = fault.origin in (run.origin, None)
-            if here and (fault.rule == "W-INDEX" or not self.runner.is_on_values(run)):
+            if fault.origin in (run.origin, None):
                 return replace(fault, origin=run.origin, replay=run.told())
         elif run.kind != "returned":
             return None

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import itertools
 import sys
-from collections.abc import Mapping
-from contextlib import nullcontext
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -22,17 +21,26 @@ from weaves.importer.trust import budget, samples
 from weaves.importer.trust.hollow import HollowWatcher
 from weaves.importer.trust.isolation import reseed, restoring
 from weaves.importer.trust.samples import Draw, NoSuchInput, Point
-from weaves.importer.trust.watching import StandIns, Stopped, Watcher
+from weaves.importer.trust.watching import (
+    Meter,
+    MoreParameters,
+    StandIns,
+    Stopped,
+    TooLarge,
+    Watcher,
+)
+from weaves.spec.errors import BadInput
 from weaves.spec.hidden import parameters
 from weaves.spec.origins import Origin
 
 _NOT_THE_CODES_FAULT = (
-    "can't allocate memory",
     "CUDA",
+    "Could not run",
     "does not require grad",
     "outlived the check",
 )
 """What PyTorch says when this machine, or the way that the code is run here, is to blame."""
+_TOO_LARGE = ("can't allocate memory", "size calculation overflowed", "multiplication overflow")
 _MAX_QUOTE = 300
 
 
@@ -41,7 +49,8 @@ class Run:
     """How a run ended. `refused` is the user's own `assert` or `raise`; `stopped` shows nothing.
 
     `origin` is the line that raised, or else the last that computed a tensor. A `hollow` run was on
-    meta tensors. `weights` are those of a module that was built for this run.
+    meta tensors. `weights` are those of a module that was built for this run. For the other fields
+    see `Watcher`.
     """
 
     point: Point
@@ -53,7 +62,10 @@ class Run:
     outputs: tuple[Tensor, ...] = ()
     reached: Mapping[Origin | None, tuple[int, ...]] = field(default_factory=dict)
     doubt: str = ""
-    replayed: str = ""
+    passed: Set[tuple[Origin | None, str]] = frozenset()
+    failed: str = ""
+    alone: bool = False
+    too_large: bool = False
     random: bool = False
     weights: Mapping[str, Tensor] = field(default_factory=dict)
 
@@ -64,8 +76,8 @@ class Run:
         if self.kind == "refused":
             return f"the code's own check raised {self.error}"
         if self.kind == "raised":
-            if self.replayed:
-                return f"`{self.replayed}`, run alone on real tensors, raised {self.error}"
+            if self.alone:
+                return f"`{self.failed.strip('_')}`, run alone on real tensors, raised {self.error}"
             return f"{self.runner} raised {self.error}"
         shapes = ", ".join(str(list(x.shape)) for x in self.outputs[:4]) or "no tensor"
         return f"{self.runner} returned {shapes}{', ...' * (len(self.outputs) > 4)}"
@@ -76,9 +88,13 @@ class Run:
 
 
 class Runner:
-    """Makes the runs of one check, and counts their work."""
+    """Makes the runs of one check, and counts their work.
 
-    def __init__(self, program: Program, found: Imported) -> None:
+    Unless the term is `whole`, it does not tell all the work that the code does.
+    """
+
+    def __init__(self, program: Program, found: Imported, whole: bool) -> None:
+        self._whole, self._outgrown = whole, False
         self.program, self.found, self.names = program, found, found.assumptions.names
         self.stand_ins = StandIns()
         self.work = 0
@@ -98,7 +114,10 @@ class Runner:
             count = max(count, sum(budget.elements(shape, sizes) for shape in self._weights))
         if count > budget.MAX_PARAMETERS:
             return f"{count:,} parameters are over the budget of {budget.MAX_PARAMETERS:,}"
-        if self._estimate.at(sizes) > budget.MAX_WORK:
+        if self._outgrown:
+            return f"the parameters are over the budget of {budget.MAX_PARAMETERS:,}"
+        unseen = 0 if self._whole else max(sizes.values(), default=0) ** 2
+        if self._estimate.at(sizes) + unseen > budget.MAX_WORK:
             return f"the work is over the budget of {budget.MAX_WORK:,} elements"
         return ""
 
@@ -113,22 +132,21 @@ class Runner:
     def run(self, point: Point, draw: Draw, watcher: Watcher | None = None) -> Run:
         hollow = bool(self.excess(point))
         watcher = watcher or (HollowWatcher if hollow else Watcher)(self.stand_ins)
-        run = Run(point, draw, hollow, "returned", reached=watcher.reached)
+        run = Run(point, draw, hollow, "returned", reached=watcher.reached, passed=watcher.passed)
         try:
             given = self.arguments(point, draw, hollow)
             watcher.adopt([given[name] for name in self.program.inputs])
             return self._called(run, given, watcher)
-        except (Stopped, NoSuchInput, Unsupported, MemoryError, RecursionError) as error:
-            return replace(run, kind="stopped", error=str(error) or type(error).__name__)
+        except MoreParameters:
+            self._outgrown = True
+            return self.run(point, draw)
+        except (Stopped, NoSuchInput, Unsupported) as error:
+            too_large = isinstance(error, TooLarge)
+            return replace(run, kind="stopped", error=str(error), too_large=too_large)
+        except BadInput:
+            raise
         except (Exception, SystemExit) as error:
-            run = replace(run, error=_quoted(error), origin=frames.line_of(error))
-            if frames.raised_by_user(error):
-                return replace(run, kind="refused")
-            if any(sign in str(error) for sign in _NOT_THE_CODES_FAULT):
-                return replace(run, kind="stopped")
-            numerical = "it depends on values" * isinstance(error, torch.linalg.LinAlgError)
-            doubt = numerical or watcher.doubt
-            return replace(run, kind="raised", doubt=doubt, replayed=watcher.replayed)
+            return _ended_by(error, run, watcher)
         finally:
             self.work += watcher.work
             watcher.entry = None
@@ -136,7 +154,7 @@ class Runner:
     def _called(self, run: Run, given: dict[str, Any], watcher: Watcher) -> Run:
         sizes, watcher.entry = run.point.sizes, sys._getframe()
         reseed(run.draw.seed)
-        with watcher if run.hollow else nullcontext():
+        with watcher if run.hollow else Meter():
             subject = self.program.build(lambda size: size.evaluate(sizes))
         args, kwargs = bound(subject, given)
         state = torch.get_rng_state()
@@ -152,7 +170,7 @@ class Runner:
         )
 
     def is_on_values(self, crash: Run) -> bool:
-        """Whether the line that raised passes with reals from 0 to 1, as probabilities would.
+        """Whether what raised passes with reals from 0 to 1, as probabilities would.
 
         A signature cannot say that an input is a probability, so that is no mistake in the code.
         """
@@ -160,7 +178,23 @@ class Runner:
             return False
         again = self.run(crash.point, replace(crash.draw, between=samples.UNIT_INTERVAL))
         passed = again.kind == "returned" or again.origin != crash.origin
-        return passed and crash.origin in again.reached
+        if crash.failed:
+            return passed and (crash.origin, crash.failed) in again.passed
+        return passed and crash.error.startswith("ValueError: ")
+
+
+def _ended_by(error: BaseException, run: Run, watcher: Watcher) -> Run:
+    run = replace(run, error=_quoted(error), origin=frames.line_of(error))
+    if frames.raised_by_user(error):
+        return replace(run, kind="refused")
+    if isinstance(error, MemoryError) or any(sign in str(error) for sign in _TOO_LARGE):
+        return replace(run, kind="stopped", too_large=True)
+    if isinstance(error, ImportError | OSError | RecursionError) or any(
+        sign in str(error) for sign in _NOT_THE_CODES_FAULT
+    ):
+        return replace(run, kind="stopped")
+    doubt = "it depends on values" if isinstance(error, torch.linalg.LinAlgError) else watcher.doubt
+    return replace(run, kind="raised", doubt=doubt, failed=watcher.failed, alone=watcher.alone)
 
 
 def _state(subject: Any, every_name: bool) -> dict[str, Tensor]:
@@ -175,5 +209,8 @@ def _state(subject: Any, every_name: bool) -> dict[str, Tensor]:
 
 
 def _quoted(error: BaseException) -> str:
-    text = " ".join(f"{type(error).__name__}: {error}".split()).removesuffix(":")
+    text = f"{type(error).__name__}: {error}"
+    if "Traceback of TorchScript" in text:
+        text = text.strip().rpartition("\n")[2]
+    text = " ".join(text.split()).removesuffix(":")
     return text if len(text) <= _MAX_QUOTE else text[:_MAX_QUOTE] + "..."

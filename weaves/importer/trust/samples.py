@@ -83,8 +83,10 @@ def arguments(
             made[name] = given.evaluate(sizes)
         elif isinstance(given, Array):
             shape, dtype = point.shape(given), dtype_for(given, working)
-            if min(shape, default=0) < 0 or math.prod(shape) > _INT64.max // 8:
+            if min(shape, default=0) < 0:
                 raise NoSuchInput(f"`{name}` would have the shape {list(shape)}")
+            if math.prod(max(1, size) for size in shape) > _INT64.max // 8:
+                raise MemoryError(f"PyTorch has no tensor of the shape {list(shape)}")
             if hollow and (dtype.is_floating_point or math.prod(shape) > MAX_WORK):
                 made[name] = torch.empty(shape, dtype=dtype, device="meta")
             elif dtype.is_floating_point:
@@ -128,7 +130,7 @@ def _integers(
 def seeded_like(tensor: torch.Tensor, seed: int) -> torch.Tensor:
     """A real tensor in place of one on the meta device.
 
-    Matrices keep activations near 1, vectors are positive as a variance must be, and integers are 0.
+    Matrices keep activations near 1, vectors are positive like variances, and integers are 0.
     """
     real = torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="cpu")
     cells = real.as_strided((span(tensor),), (1,))

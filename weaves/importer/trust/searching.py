@@ -11,7 +11,7 @@ from weaves.importer import frames
 from weaves.importer.trust import budget, findings, points
 from weaves.importer.trust.declared import mismatch
 from weaves.importer.trust.running import Run, Runner
-from weaves.importer.trust.samples import DRAWS, Point
+from weaves.importer.trust.samples import DRAWS, Draw, Point
 
 MAX_SIZES = 2_000
 _THOROUGH = 16
@@ -26,6 +26,8 @@ class Search:
         self.finished: dict[Point, None] = {}
         self.kinds: dict[bool, Run] = {}
         self.unfinished: Run | None = None
+        self._accepted: Draw | None = None
+        """The first draw of values that the code got through."""
 
     def _runs(self, largest_sum: int | None) -> Iterator[Run]:
         runner, limit = self.runner, self.runner.work + budget.SEARCHING
@@ -35,7 +37,7 @@ class Search:
                 return
             for point in points.at_each_rank(sizes):
                 thorough = i < _THOROUGH and not runner.excess(point)
-                for draw in DRAWS[: 6 if thorough else 1]:
+                for draw in DRAWS[:6] if thorough else (self._accepted or DRAWS[0],):
                     if runner.work > limit:
                         return
                     yield runner.run(point, draw)
@@ -51,6 +53,7 @@ class Search:
             if wrong and not frames.allows(run.origin, "W-OUTPUT"):
                 return findings.wrong_output(runner, run, wrong)
             if run.kind == "returned":
+                self._accepted = self._accepted or run.draw
                 self.finished[replace(run.point, leading=None)] = None
             else:
                 self.unfinished = self.unfinished or run

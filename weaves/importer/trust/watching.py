@@ -1,4 +1,4 @@
-"""Watching a real run: which lines it reaches and how much it does, on copies of the user's data."""
+"""Watching a real run: the lines that it reaches and its work, on copies of the user's data."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from weaves.importer import frames
@@ -25,6 +25,14 @@ _UNINITIALISED = frozenset("empty empty_like empty_strided new_empty new_empty_s
 
 class Stopped(BaseException):
     """The run cannot go on, through no fault of the code. Its `except` must not catch this."""
+
+
+class TooLarge(Stopped):
+    """The run would take more memory or work than any check may."""
+
+
+class MoreParameters(Stopped):
+    """The code holds more than the budget, in tensors that its term did not show."""
 
 
 def mapped(change: Callable[[Any], Any], tree: Any) -> Any:
@@ -67,8 +75,9 @@ class StandIns:
 class Watcher(TorchFunctionMode):
     """Makes each torch call, with a copy in place of any tensor that is older than the run.
 
-    `reached` has the shape last computed on each line. `doubt` says why a raise may be no fault of
-    the code.
+    `reached` has the shape last computed on each line, and `passed` the operations that ran there.
+    `failed` is the operation that raised, `alone` if on real tensors in a run on meta ones. `doubt`
+    says why a raise may be no fault of the code.
     """
 
     per_call = budget.PER_CALL
@@ -80,8 +89,10 @@ class Watcher(TorchFunctionMode):
         self.last: Origin | None = None
         self.work = budget.PER_RUN
         self.doubt = ""
-        self.replayed = ""
-        """The one operation that raised on real tensors, in a run that is otherwise on meta ones."""
+        self.alone = False
+        self.passed: set[tuple[Origin | None, str]] = set()
+        self.failed = ""
+        self._parameters = 0
         self._stand_ins = stand_ins
         self._own: WeakValueDictionary[int, Tensor] = WeakValueDictionary()
         self._copies: dict[int, tuple[Any, Any]] = {}
@@ -97,24 +108,34 @@ class Watcher(TorchFunctionMode):
         if id(item) not in self._copies:
             if isinstance(item, Proxy):
                 raise Stopped("the code has kept a tensor from when it was followed")
-            copy = self._copied(item) if isinstance(item, Tensor) else item.clone_state()
+            if isinstance(item, Tensor) and _is_transformed(item):
+                return item
+            try:
+                copy = self._copied(item) if isinstance(item, Tensor) else item.clone_state()
+            except Exception as error:  # a lazy module's parameters, for one
+                raise Stopped("it holds a tensor that cannot be copied") from error
             self._copies[id(item)] = item, copy
             self.adopt(copy)
         return self._copies[id(item)][1]
 
     def _copied(self, tensor: Tensor) -> Tensor:
+        self._parameters += tensor.numel() * isinstance(tensor, nn.Parameter)
+        if self._parameters > budget.MAX_PARAMETERS:
+            raise MoreParameters
         self._spend(tensor.numel())
         if tensor.is_meta and not tensor.is_floating_point():
             self.doubt = "integer buffers on the meta device were taken to be 0"
         real = self._stand_ins.real(tensor)
         if real.layout != torch.strided or real.is_nested or real.is_quantized:
             return real.clone()
-        return real.as_strided((span(real),), (1,)).clone().as_strided(real.shape, real.stride())
+        cells = real.as_strided((span(real),), (1,)).clone()
+        copy = cells.as_strided(real.shape, real.stride()).detach()
+        return copy.requires_grad_(tensor.requires_grad)
 
     def _spend(self, work: int) -> None:
         self.work += work
         if self.work > budget.MAX_RUN:
-            raise Stopped("it does more work than the budget allows")
+            raise TooLarge("it does more work than the budget allows")
 
     def __torch_function__(
         self, function: Any, _: Any, args: Any = (), kwargs: Mapping[str, Any] | None = None
@@ -127,13 +148,16 @@ class Watcher(TorchFunctionMode):
                 return result
         else:
             self._spend(self.per_call)
+            self.failed = name
             result = self._perform(function, name, args, options)
+            self.failed, self.alone = "", False
         self.adopt(result)
         made = list(tensors_in(args[0] if name == "__setitem__" else result))
         self._spend(sum(x.numel() for x in made if not (x.is_meta or x._is_view())))
         if made and not made[0].is_nested:
             self.last = frames.users_line(self.entry)
             self.reached[self.last] = tuple(made[0].shape)
+            self.passed.add((self.last, name))
         return result
 
     def _answer(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -146,6 +170,29 @@ class Watcher(TorchFunctionMode):
     def _filled(self, tensor: Tensor) -> Tensor:
         """Memory that was never written must not make a verdict differ from run to run."""
         return tensor.detach().zero_().requires_grad_(tensor.requires_grad)
+
+
+def _is_transformed(tensor: Tensor) -> bool:
+    """Autograd and `vmap` make tensors out of the mode's sight, which no copy can stand for."""
+    return tensor.grad_fn is not None or torch.func.debug_unwrap(tensor) is not tensor
+
+
+class Meter(TorchFunctionMode):
+    """Stops a constructor that takes far more memory than the budget, before it is written."""
+
+    def __init__(self) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self._taken = 0
+
+    def __torch_function__(
+        self, function: Any, _: Any, args: Any = (), kwargs: Mapping[str, Any] | None = None
+    ) -> Any:
+        result = function(*args, **(kwargs or {}))
+        if isinstance(result, Tensor) and not list(tensors_in((args, kwargs))):
+            self._taken += result.numel()
+        if self._taken > 2 * budget.MAX_PARAMETERS:
+            raise MoreParameters
+        return result
 
 
 class Shaker(Watcher):
