@@ -1,5 +1,6 @@
 """One case, in eager PyTorch and through the importer, and how the two compare."""
 
+import contextlib
 import itertools
 import warnings
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ import torch
 
 from tests.importer.opinfo.cases import leaves, stored
 from weaves.checker.verify import verify
-from weaves.importer import dispatch
+from weaves.importer import dispatch, signals
 from weaves.importer.importing import imported
 from weaves.importer.program import Program
 from weaves.importer.proxies import unwrap
@@ -19,8 +20,10 @@ from weaves.spec.binding import bind
 from weaves.spec.symbolic_argument import Symbolic
 
 AGREEMENTS = ("accepted", "rejected")
-SET_APART = ("unsupported", "real values")
-"""`real values`: PyTorch refuses these real numbers but takes others of the same shapes."""
+SET_APART = ("unsupported", "shapes only", "real values")
+"""`shapes only`: all agrees but the values, which the importer says that the term lacks.
+`real values`: PyTorch refuses these real numbers but takes others of the same shapes."""
+_UNSTABLE = ("sort", "argsort", "topk", "kthvalue", "median", "nanmedian", "mode")
 
 
 @dataclass(frozen=True)
@@ -140,7 +143,7 @@ def _claim(value, owners):
         claim.aliases = any(_owner(value) is owner for owner in owners)
         claim.strides = value.layout.strides
     except Unsupported:
-        pass
+        signals.pending.signal = None  # it was the harness that asked, not the code
     return claim
 
 
@@ -190,7 +193,7 @@ def _compared(call, truth, arbitrary):
     if len(call.runs) == 1 and (difference := _claims_differ(call, found, *truth)):
         return difference
     if found.inexact:
-        return "unsupported", found.inexact[0]
+        return "shapes only", found.inexact[0]
     fixed = bind(found.assumptions, ()).values
     module = WeaveModule(found.node, found.assumptions, fixed, found.weights)
     with torch.no_grad():
@@ -199,10 +202,29 @@ def _compared(call, truth, arbitrary):
     if (got := [x.shape for x in outputs]) != (want := [x.shape for x in expected]):
         return "shape", f"the term gives {got}, not {want}"
     for i, pair in enumerate(() if arbitrary else zip(outputs, expected)):
-        if difference := values_differ(*pair):
+        if (difference := values_differ(*pair)) and not _break_ties_apart(call.case, truth, *pair):
             where = f"result {i}" if i < len(truth[0]) else "an argument afterwards"
             return "values", f"{where}: {difference}"
     return "accepted", ""
+
+
+def _break_ties_apart(case, truth, got, want):
+    """Whether these are indices of equal elements, where PyTorch leaves the choice open."""
+    name = case.spelling.rpartition(".")[2]
+    if name not in _UNSTABLE or case.kwargs.get("stable") or want is not truth[0][-1]:
+        return False
+    x = case.tensors[0] if not case.layouts else _viewed(case.tensors[0], case.layouts[0])
+    for dim in range(x.dim()):
+        indices = [i if i.dim() == x.dim() else i.unsqueeze(dim) for i in (got, want)]
+        with contextlib.suppress(RuntimeError, IndexError):
+            if torch.equal(*(x.gather(dim, i) for i in indices)):
+                return torch.equal(*(i.sort(dim).values.diff(dim=dim) == 0 for i in indices))
+    return False
+
+
+def _viewed(tensor, layout):
+    base, view = stored(tensor, layout)
+    return view(base)
 
 
 def _other_reals(bases):

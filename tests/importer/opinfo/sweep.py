@@ -44,9 +44,9 @@ def share_of(found, count, seed=0):
 
 
 def followed(entry):
-    """For each spelling that agrees with PyTorch on a sample, the operations that it reached.
+    """For each spelling that agrees with PyTorch on a sample, the outcome on that sample.
 
-    A call on constants that reaches none was merely run, not followed.
+    A call on constants that reaches no operation was merely run, not followed.
     """
     calls = next(filter(None, map(entry.samples, DTYPES)), [])
     calls = share_of(calls, _TRIES)
@@ -54,8 +54,8 @@ def followed(entry):
     for spelling, function in entry.spellings.items():
         for call in calls:
             outcome = judge(Case(spelling, function, *call))
-            if outcome.kind == "accepted" and outcome.operations:
-                reached[spelling] = outcome.operations
+            if outcome.kind in ("accepted", "shapes only") and outcome.operations:
+                reached[spelling] = outcome
                 break
             if "is not known" in outcome.detail:
                 break

@@ -30,7 +30,8 @@ def test_supported_operations_agree_with_pytorch():
 
 
 def test_each_registered_operation_is_reached_by_a_sample():
-    reached = {x for _, found in sweep.supported() for names in found.values() for x in names}
+    outcomes = (outcome for _, found in sweep.supported() for outcome in found.values())
+    reached = {name for outcome in outcomes for name in outcome.operations}
     assert not sorted(OPERATIONS.keys() - reached), "add samples to own_samples.py"
 
 

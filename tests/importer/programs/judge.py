@@ -53,7 +53,7 @@ def _error(program, sizes):
 
 
 def _is_failure(error):
-    """The program's own `assert`, which has no message, is an assumption."""
+    """The program's own `assert` has no message. It is an assumption, not a failure."""
     return error is not None and not (isinstance(error, AssertionError) and not error.args)
 
 
@@ -80,8 +80,10 @@ def _judged(program, confirmed):
         result.held.append(name)
         result.faults += [(name, breach) for breach in itertools.islice(breaches, 1)]
 
+    inside = [(s, e) for s, e in errors if eval(report.precondition or "True", {}, s)]
     if report.verdict == "verified":
-        hold("verified never raises", (f"{s}: {e}" for s, e in errors if _is_failure(e)))
+        assumed = inside if "assert" in program.families else errors
+        hold("verified never raises", (f"{s}: {e}" for s, e in assumed if e))
         if not result.faults:
             hold("the term's outputs are right", _differences(program, errors))
     for fault in report.counterexamples:
@@ -93,7 +95,6 @@ def _judged(program, confirmed):
     if len(program.inputs) == 1 and not program.families & _PAIRING:
         hold("no silent finding", silent)
     if report.precondition:
-        inside = ((s, e) for s, e in errors if eval(report.precondition, {}, s))
         text = report.precondition
         hold("a precondition suffices", (f"{text} at {s}: {e}" for s, e in inside if e))
     return result
