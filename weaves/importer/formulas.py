@@ -1,4 +1,4 @@
-"""Elementwise operations written as formulas: their dtypes, broadcasting and strides in one place."""
+"""Elementwise operations as formulas, with their dtypes, broadcasting and strides."""
 
 from __future__ import annotations
 
@@ -10,14 +10,12 @@ import torch
 from weaves.importer import layouts, movement
 from weaves.importer.pairing import broadcast
 from weaves.importer.path import current
-from weaves.importer.pointwise import apply, cast, full, promoted
+from weaves.importer.pointwise import apply, cast, full, laid_as, promoted
 from weaves.importer.registry import operation, probe
-from weaves.importer.symbols import SymbolicFloat
 from weaves.importer.values import Operand, Recipe, Value
-from weaves.spec.sizes import Size
+from weaves.spec.arrays import Shape
 
 F = TypeVar("F", bound=Callable[..., Value])
-NUMBERS = (bool, int, float, Size, SymbolicFloat)
 
 
 def widened(dtype: torch.dtype) -> torch.dtype:
@@ -40,14 +38,14 @@ def as_value(operand: Operand, dtype: torch.dtype) -> Value:
 
 def finished(result: Value, dtype: torch.dtype, operands: Sequence[Operand]) -> Value:
     """`result` in new memory, which is ordered as one kernel on `operands` would leave it."""
-    fresh, number = cast(result, dtype).copy(), ((), layouts.contiguous(()))
-    laid = [(x.sizes, x.layout) if isinstance(x, Value) else number for x in operands]
-    fresh.layout = layouts.elementwise(fresh.sizes, laid)
+    fresh = cast(result, dtype).copy()
+    common = promoted(*operands) if dtype == torch.bool else dtype
+    fresh.layout = layouts.elementwise(fresh.sizes, [laid_as(x, common) for x in operands])
     return fresh
 
 
 def shapes_only(result: Value) -> Value:
-    """`result` standing in for what the core cannot compute, so that nothing is known of its range."""
+    """A stand-in with the shape of `result` and no known range, for what the core cannot compute."""
     path = current()
     path.shared.inexact[f"the core has no formula for `{path.operation}`"] = None
     unknown = apply("tan", result).copy()
@@ -55,55 +53,46 @@ def shapes_only(result: Value) -> Value:
     return unknown
 
 
-def _names(real: Callable[..., Any], aliases: Sequence[str]) -> tuple[str, ...]:
-    return real.__name__, *aliases
-
-
 def kernel(real: Callable[..., Any], *aliases: str, operands: int = 0) -> Callable[[F], F]:
     """Register `real`, whose formula gets the arguments as they are and reports its own findings.
 
     The first `operands` arguments are tensors to PyTorch even where they are numbers.
     """
-
-    def register(compute: F) -> F:
-        def run(*arguments: Any, **options: Any) -> Value:
-            dtype, given = probe(real, *arguments, **options), (*arguments, *options.values())
-            laid = [x for i, x in enumerate(given) if i < operands or isinstance(x, Value)]
-            return finished(compute(*arguments, **options), dtype, laid)
-
-        operation(*_names(real, aliases), layout="own", any_rank=True)(run)
-        return compute
-
-    return register
+    return _registrar(real, aliases, operands, False)
 
 
 def formula(real: Callable[..., Any], *aliases: str, operands: int = 0) -> Callable[[F], F]:
-    """As `kernel`, for a formula of several steps. Its tensors all come in the working dtype."""
+    """As `kernel`, for several steps on tensors that are first brought to one dtype."""
+    return _registrar(real, aliases, operands, True)
 
+
+def _registrar(
+    real: Callable[..., Any], aliases: Sequence[str], operands: int, composite: bool
+) -> Callable[[F], F]:
     def register(compute: F) -> F:
         def run(*arguments: Any, **options: Any) -> Value:
-            dtype, given = probe(real, *arguments, **options), (*arguments, *options.values())
-            laid = [x for i, x in enumerate(given) if i < operands or isinstance(x, Value)]
-            dims = broadcast([x for x in given if isinstance(x, Value)])
-            inner = widened(promoted(*laid) if dtype == torch.bool else dtype)
-
-            def prepared(x: Any, place: int) -> Any:
-                return as_value(x, inner) if place < operands or isinstance(x, Value) else x
-
+            dtype, given = probe(real, *arguments, **options), [*arguments, *options.values()]
+            places = [i for i, x in enumerate(given) if i < operands or isinstance(x, Value)]
+            tensors = [given[i] for i in places]
+            if not composite:
+                return finished(compute(*arguments, **options), dtype, tensors)
+            dims = broadcast([x for x in tensors if isinstance(x, Value)])
+            for i in places:
+                given[i] = as_value(given[i], widened(dtype))
+            named = dict(zip(options, given[len(arguments) :]))
             with current().unsuspecting():
-                result = compute(
-                    *(prepared(x, i) for i, x in enumerate(arguments)),
-                    **{
-                        k: prepared(x, i)
-                        for i, (k, x) in enumerate(options.items(), len(arguments))
-                    },
-                )
-            if result.dims != dims:
-                inserted, result = result.inserted, movement.stretched(result, dims)
-                result.inserted = inserted
-            return finished(result, dtype, laid)
+                result = compute(*given[: len(arguments)], **named)
+            return finished(_under(result, dims), dtype, tensors)
 
-        operation(*_names(real, aliases), layout="own", any_rank=True)(run)
+        operation(real.__name__, *aliases, layout="own", any_rank=True)(run)
         return compute
 
     return register
+
+
+def _under(x: Value, dims: Shape) -> Value:
+    if x.dims == dims:
+        return x
+    result = movement.stretched(x, dims)
+    result.inserted = x.inserted
+    return result

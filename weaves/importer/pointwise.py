@@ -235,8 +235,18 @@ def apply(function: str, *operands: Operand, dtype: torch.dtype | None = None) -
     if result.wire == wire:
         result.recipe = Recipe(wire, function, tuple([value.recipe for value in inputs]))
     result.inserted = frozenset(i for v in values for i in v.inserted if dims[i].size.constant == 1)
-    result.layout = layouts.elementwise(result.sizes, [(v.sizes, v.layout) for v in values])
+    laid = [laid_as(value, common) for value in values]
+    if family == "choice":
+        laid[0] = laid_as(values[0], torch.bool)
+    result.layout = layouts.elementwise(result.sizes, laid)
     return result
+
+
+def laid_as(x: Operand, dtype: torch.dtype) -> layouts.Laid:
+    """How a kernel in `dtype` finds `x` in memory: an operand of another dtype is copied first."""
+    if not isinstance(x, Value):
+        return (), layouts.contiguous(())
+    return x.sizes, x.layout if x.dtype == dtype else layouts.preserved(x.sizes, x.layout)
 
 
 def _prepared(value: Value, common: torch.dtype) -> Value:

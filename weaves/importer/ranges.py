@@ -37,6 +37,7 @@ _RISING: dict[str, Callable[[float], float]] = {
     "round": lambda x: x if math.isinf(x) else round(x),
 }
 _EXACT = ("id", "relu", "trunc", "floor", "ceil", "round", "minimum", "maximum", "where", "abs")
+_WITHIN_ONE = ("sigmoid", "tanh", "sin", "cos")
 _ROUNDINGS = ("id", "floor", "ceil", "round")
 _ENCLOSED = (*_ROUNDINGS, *"add sub mul neg abs relu minimum maximum where".split())
 
@@ -220,6 +221,7 @@ def _interval(recipe: Recipe, given: Mapping[int, Interval], depth: int) -> Inte
         if not any(map(math.isnan, ends)):
             rounds = datatype.kind == "real" and (recipe.function not in _EXACT or _is_large(ends))
             found = _meet(found, _widened(ends) if rounds else ends)
+            found = _meet(found, (-1, 1) if recipe.function in _WITHIN_ONE else _ANY)
     return _meet(found, given.get(recipe.wire, _ANY))
 
 

@@ -7,7 +7,7 @@ from functools import partial
 import torch
 import torch.nn.functional as functional
 
-from weaves.importer import algebra, movement
+from weaves.importer import algebra, movement, views
 from weaves.importer.formulas import finished, formula, is_plain, kernel, where
 from weaves.importer.pairing import stretches_to
 from weaves.importer.path import current
@@ -133,20 +133,21 @@ def rrelu(
     return where(input > 0, input, input * slopes)
 
 
-@operation("prelu", layout="own")
+@operation("prelu", layout="preserve")
 def prelu(input: Value, weight: Value) -> Value:
-    dtype = probe(torch.prelu, input, weight)
+    probe(torch.prelu, input, weight)
+    slopes = weight
     if weight.rank and input.rank < 2:
         current().need(equal(weight.numel, 1), f"{input} has one channel, but {weight} slopes")
-        weight = movement.reshaped(weight, ())
+        slopes = movement.reshaped(weight, ())
     elif weight.rank:
         stretches_to(weight.dims, input.dims[1:2], "the slopes")
-        weight = movement.routed(weight, input.dims, (1,))
+        slopes = movement.routed(weight, input.dims, (1,))
     with current().unsuspecting():
-        return finished(where(input > 0, input, input * weight), dtype, (input, 0))
+        return where(input > 0, input, input * slopes)
 
 
-@operation("glu", layout="usual", any_rank=True)
+@operation("glu", layout="own", any_rank=True)
 def glu(input: Value, dim: Extent = -1) -> Value:
     probe(_native.silu, input)  # type: ignore[attr-defined]
     if not input.rank:
@@ -154,8 +155,8 @@ def glu(input: Value, dim: Extent = -1) -> Value:
     at = input.position(dim)
     size = input.sizes[at]
     current().need(equal(size % 2, 0), f"axis `{input.dims[at].render()}` must have an even size")
-    first, second = (movement.sliced(input, at, start, size // 2) for start in (0, size // 2))
-    return first * apply("sigmoid", second)
+    first, second = (views.narrow(input, at, start, size // 2) for start in (0, size // 2))
+    return finished(first * apply("sigmoid", second), input.dtype, (first, second))
 
 
 def _softmax(log: bool, input: Value, dim: Extent, dtype: torch.dtype | None = None) -> Value:

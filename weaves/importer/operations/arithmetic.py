@@ -7,12 +7,16 @@ from functools import partial
 
 import torch
 
+from weaves.importer import movement, views
 from weaves.importer.formulas import as_value, formula, is_plain, kernel, where
+from weaves.importer.pairing import stretches_to
 from weaves.importer.path import current
 from weaves.importer.pointwise import apply, cast, full, promoted
 from weaves.importer.registry import operation, probe
-from weaves.importer.values import Operand, Scalar, Value
+from weaves.importer.symbols import value_of
+from weaves.importer.values import Extent, Operand, Scalar, Value
 from weaves.spec.conditions import at_least
+from weaves.spec.sizes import Size
 
 _MAX_UNROLLED_POWER = 64
 
@@ -78,14 +82,12 @@ def remainder(input: Operand, other: Operand) -> Value:
 
 @formula(torch.fmod, operands=2)
 def fmod(input: Value, other: Value) -> Value:
+    if input.dtype.is_floating_point:
+        return apply("sign", input) * (apply("abs", input) % apply("abs", other))
+    rest = input % other
     if _is_natural(input) and _is_natural(other):
-        return input % other
-    return apply("sign", input) * (apply("abs", input) % _magnitude(other))
-
-
-def _magnitude(divisor: Value) -> Value:
-    """`abs`, with the bounds of a divisor that is on one side of 0 kept away from it."""
-    return apply("maximum", divisor, -divisor)
+        return rest
+    return where(apply("ne", rest, 0) & ((input < 0) ^ (other < 0)), rest - other, rest)
 
 
 @kernel(torch.pow)
@@ -93,10 +95,11 @@ def power(input: Operand, exponent: Operand) -> Value:
     dtype = promoted(input, exponent)
     if dtype.is_floating_point:
         return apply("pow", input, exponent)
-    if isinstance(input, Value) and type(exponent) in (int, bool):
-        assert isinstance(exponent, int)
-        if exponent <= _MAX_UNROLLED_POWER:
-            return _integer_power(cast(input, dtype), exponent)
+    if isinstance(input, Value) and isinstance(exponent, Size):
+        current().need(at_least(exponent, 0), "an integer cannot be raised to a negative power")
+        exponent = exponent if exponent.constant is None else exponent.constant
+    if isinstance(input, Value) and isinstance(exponent, int) and exponent <= _MAX_UNROLLED_POWER:
+        return _integer_power(cast(input, dtype), exponent)
     base = as_value(input, torch.float64)
     real = apply("round", apply("pow", base, as_value(exponent, torch.float64)))
     with current().unsuspecting():
@@ -114,6 +117,16 @@ def _integer_power(x: Value, exponent: int) -> Value:
 @formula(torch.float_power)
 def float_power(input: Operand, exponent: Operand) -> Value:
     return apply("pow", input, exponent)
+
+
+@operation("float_power_", layout="own", any_rank=True)
+def float_power_(input: Value, exponent: Operand) -> Value:
+    probe(torch.Tensor.float_power_, input, exponent)
+    if isinstance(exponent, Value):
+        stretches_to(exponent.dims, input.dims, "the exponent")
+        exponent = movement.stretched(exponent, input.dims)
+    views.write(input, apply("pow", input, exponent))
+    return input
 
 
 @kernel(torch.square)
@@ -147,8 +160,10 @@ kernel(torch.floor)(partial(_rounded, "floor"))
 kernel(torch.ceil)(partial(_rounded, "ceil"))
 
 
-@formula(torch.round, "special_round")
-def round_(input: Value, *, decimals: int = 0) -> Value:
+@formula(torch.special.round)
+@formula(torch.round)
+def round_(input: Value, *, decimals: Extent = 0) -> Value:
+    decimals = value_of(decimals)
     if not decimals:
         return _rounded("round", input)
     scale = 10.0 ** abs(decimals)
@@ -219,7 +234,7 @@ def addcdiv(input: Value, tensor1: Value, tensor2: Value, *, value: Scalar = 1) 
     return input + _scaled(tensor1 / tensor2, value, input)
 
 
-@kernel(torch.nan_to_num)
+@operation("nan_to_num", layout="preserve", any_rank=True)
 def nan_to_num(
     input: Value, nan: float | None = None, posinf: float | None = None, neginf: float | None = None
 ) -> Value:

@@ -15,7 +15,6 @@ from weaves.importer.pointwise import cast, full
 from weaves.importer.registry import operation, probe
 from weaves.importer.signals import Unsupported
 from weaves.importer.values import Operand, Value
-from weaves.spec.conditions import all_of, at_least, unequal
 
 _CHANNELS_LAST = {torch.channels_last: 4, torch.channels_last_3d: 5}
 _METHODS = {
@@ -50,14 +49,7 @@ def _suggested_format(x: Value) -> torch.memory_format:
     """PyTorch's `suggest_memory_format`."""
     if x.rank not in (4, 5) or x.layout.plain:
         return torch.contiguous_format
-    sizes, strides = x.sizes, x.layout.strides
-    least, demands = strides[1], [at_least(strides[1], 1)]
-    for i in layouts.channels_last_order(x.rank):
-        demands += [at_least(sizes[i], 1), at_least(strides[i], least)]
-        if i == 0:
-            demands.append(unequal(least, strides[1]))
-        least = strides[i] * sizes[i]
-    if not current().decide(all_of(*demands)):
+    if not layouts.suggests_channels_last(x.sizes, x.layout):
         return torch.contiguous_format
     return torch.channels_last if x.rank == 4 else torch.channels_last_3d
 
@@ -146,6 +138,7 @@ def copy_(input: Value, other: Operand, non_blocking: bool = False) -> Value:
     source = other if isinstance(other, Value) else full((), other)
     stretches_to(source.dims, input.dims, "the source")
     if source is not input:
+        views.need_apart(input, source)
         views.write(input, movement.stretched(source, input.dims))
     return input
 

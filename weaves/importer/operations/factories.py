@@ -9,8 +9,9 @@ from typing import Any
 
 import torch
 
-from weaves.importer import algebra, layouts, movement, pointwise
+from weaves.importer import algebra, movement, pointwise, views
 from weaves.importer.constants import lifted
+from weaves.importer.extents import listed, need_at_least
 from weaves.importer.formulas import as_value, is_plain, where, widened
 from weaves.importer.operations.casts import Format, converted, layout_in
 from weaves.importer.operations.scalars import item
@@ -25,6 +26,12 @@ from weaves.spec.conditions import all_of, any_of, at_least, at_most, equal
 from weaves.spec.sizes import Size, ceiling
 
 Maker = Callable[[Shape, torch.dtype], Value]
+_WINDOWS = {
+    "hann_window": (0.5, -0.5),
+    "hamming_window": (0.54, -0.46),
+    "blackman_window": (0.42, -0.5, 0.08),
+}
+"""The weights of each window's cosines."""
 
 
 def chosen_dtype(
@@ -54,15 +61,11 @@ def number_of(argument: Any) -> Any:
 
 def shape_of(sizes: Sequence[Any], size: Any = None) -> Shape:
     """The axes for sizes that come one by one, as one sequence, or under the keyword `size`."""
-    if size is not None or (len(sizes) == 1 and isinstance(sizes[0], list | tuple)):
-        sizes = sizes[0] if size is None else size
-    path, found = current(), [number_of(entry) for entry in sizes]
+    found = [number_of(entry) for entry in listed(sizes, size)]
     if not all(isinstance(entry, int | Size) for entry in found):
-        path.fail("sizes must be integers")
+        current().fail("sizes must be integers")
     dims = tuple(map(dim_of, found))
-    shown = ", ".join(path.show(dim.size) for dim in dims)
-    natural = all_of(*(at_least(dim.size, 0) for dim in dims if not dim.size.var))
-    path.need(natural, f"[{shown}] has a negative size")
+    need_at_least(0, [dim.size for dim in dims], "the sizes")
     return dims
 
 
@@ -78,8 +81,7 @@ def register_family(name: str, make: Maker, random: bool = False, method: bool =
     """Register `name` and `name_like`, and with `method` also `new_name`."""
 
     def new(*sizes: Any, size: Any = None, memory_format: Format = None, **options: Any) -> Value:
-        result = make(shape_of(sizes, size), chosen_dtype(**options)).copy()
-        result.layout = layouts.contiguous(result.sizes)
+        result = views.fresh(make(shape_of(sizes, size), chosen_dtype(**options)))
         result.layout = layout_in(memory_format, result) if memory_format else result.layout
         return result
 
@@ -225,6 +227,20 @@ def logspace(
     return cast(apply("pow", base, _spaced(start, end, steps)), dtype)
 
 
+def _window(name: str, window_length: Extent, periodic: bool = True, **options: Any) -> Value:
+    (axis,), dtype = shape_of((window_length,)), chosen_dtype(**options)
+    probe(getattr(torch, name), 2, dtype=dtype)
+    period = apply("maximum", axis.size - int(not periodic), 1)
+    angle = cast(pointwise.arange(axis), widened(dtype)) * (2 * math.pi) / period
+    level, *weights = _WINDOWS[name]
+    waves = (apply("cos", angle * k) * weight for k, weight in enumerate(weights, 1))
+    return cast(where(apply("eq", axis.size, 1), 1, reduce(Value.__add__, waves) + level), dtype)
+
+
+for _name in _WINDOWS:
+    operation(_name, layout="contiguous")(partial(_window, _name))
+
+
 def _entries(data: Any) -> list[Any]:
     if isinstance(data, list | tuple):
         return [entry for row in data for entry in _entries(row)]
@@ -250,9 +266,7 @@ def _from_data(data: Any, dtype: torch.dtype | None, copy: bool, **options: Any)
     if any(isinstance(entry, Value | Size | SymbolicFloat) for entry in entries):
         kinds = (x.dtype if isinstance(x, Value) else dtype_of(x) for x in entries)
         dtype = chosen_dtype(reduce(torch.promote_types, kinds), dtype=dtype, **options)
-        result = _nested(data, dtype).copy()
-        result.layout = layouts.contiguous(result.sizes)
-        return result
+        return views.fresh(_nested(data, dtype))
     try:
         real = torch.tensor(data, dtype=dtype, device="cpu")
     except (TypeError, ValueError, RuntimeError, OverflowError) as error:

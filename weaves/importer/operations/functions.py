@@ -9,8 +9,9 @@ from typing import Any
 import torch
 from torch import special
 
-from weaves.importer.formulas import formula, kernel, shapes_only, where
-from weaves.importer.pointwise import apply
+from weaves.importer.formulas import formula, kernel, shapes_only, where, widened
+from weaves.importer.pointwise import apply, cast
+from weaves.importer.registry import operation, probe
 from weaves.importer.values import Value
 
 _PRIMITIVES = {
@@ -140,9 +141,10 @@ def heaviside(input: Value, values: Value) -> Value:
     return where(apply("eq", input, 0), values, input > 0)
 
 
-@formula(torch.ldexp)
+@operation("ldexp", layout="usual", any_rank=True)
 def ldexp(input: Value, other: Value) -> Value:
-    return input * exp2(other)
+    dtype = probe(torch.ldexp, input, other)
+    return cast(input * exp2(cast(other, widened(dtype))), dtype)
 
 
 @formula(torch.logaddexp)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from functools import partial
 
 import torch
@@ -106,22 +107,26 @@ def isnan(input: Value) -> Value:
     return apply("ne", input, input) if input.dtype.is_floating_point else full(input.dims, False)
 
 
-def _is_infinity(sign: int, input: Value) -> Value:
-    if not input.dtype.is_floating_point:
-        return full(input.dims, False)
-    return apply("eq", input if sign else apply("abs", input), (sign or 1) * math.inf)
+def _classified(test: Callable[[Value], Value], of_integers: bool, input: Value) -> Value:
+    if input.dtype.is_floating_point:
+        return finished(test(input), torch.bool, (input,))
+    result = full(input.dims, of_integers).copy()
+    result.layout, result.inserted = layouts.preserved(input.sizes, input.layout), input.inserted
+    return result
 
 
-kernel(torch.isinf)(partial(_is_infinity, 0))
-kernel(torch.isposinf)(partial(_is_infinity, 1))
-kernel(torch.isneginf)(partial(_is_infinity, -1))
+def _equals(end: float, input: Value) -> Value:
+    return apply("eq", input, end)
 
 
-@kernel(torch.isfinite)
-def isfinite(input: Value) -> Value:
-    if not input.dtype.is_floating_point:
-        return full(input.dims, True)
-    return apply("abs", input) < math.inf
+operation("isinf", layout="own", any_rank=True)(
+    partial(_classified, lambda x: _equals(math.inf, apply("abs", x)), False)
+)
+operation("isfinite", layout="own", any_rank=True)(
+    partial(_classified, lambda x: apply("abs", x) < math.inf, True)
+)
+kernel(torch.isposinf)(partial(_equals, math.inf))
+kernel(torch.isneginf)(partial(_equals, -math.inf))
 
 
 @operation("isreal", layout="preserve", any_rank=True)
@@ -146,8 +151,8 @@ def isclose(
 def choose(condition: Value, input: Operand | None = None, other: Operand | None = None) -> Value:
     if input is None or other is None:
         raise Unsupported("the shape of `where(condition)` depends on the values")
-    dtype = probe(torch.where, condition, input, other)
-    return finished(where(condition, input, other), dtype, (condition, input, other))
+    probe(torch.where, condition, input, other)
+    return where(condition, input, other)
 
 
 @operation("Tensor.where", layout="own", any_rank=True)
@@ -168,8 +173,9 @@ def _masked(input: Value, mask: Value, value: Operand) -> Value:
 
 @operation("masked_fill", layout="own", any_rank=True)
 def masked_fill(input: Value, mask: Value, value: Operand) -> Value:
-    result = _masked(input, mask, value).copy()
-    result.layout = layouts.contiguous(result.sizes)
+    chosen = _masked(input, mask, value)
+    result = views.fresh(chosen)
+    result.inserted = chosen.inserted
     return result
 
 

@@ -9,13 +9,14 @@ from typing import Any, NamedTuple, TypeAlias
 
 import torch
 
-from weaves.importer import algebra, layouts, movement, pointwise, ranges
-from weaves.importer.formulas import finished, where, widened
+from weaves.importer import algebra, movement, pointwise, ranges, views
+from weaves.importer.formulas import finished, shapes_only, where, widened
 from weaves.importer.operations.logic import isnan
 from weaves.importer.path import current
 from weaves.importer.pointwise import apply, cast, declared, full
 from weaves.importer.registry import operation, probe
 from weaves.importer.signals import Unsupported
+from weaves.importer.symbols import SymbolicFloat, value_of
 from weaves.importer.values import Extent, Scalar, Value
 from weaves.spec.arrays import UNIT, Axis, Datatype
 from weaves.spec.conditions import FALSE, TRUE, all_of, at_least
@@ -111,7 +112,7 @@ def _quantified(name: str, input: Value, dim: Dims = None, keepdim: bool = False
 
 
 for _name in ("any", "all"):
-    reduction(_name)(partial(_quantified, _name))
+    reduction(_name, f"_is_{_name}_true")(partial(_quantified, _name))
 
 
 def extreme(name: str, input: Value, dim: Dims = None, keepdim: bool = False) -> Value:
@@ -156,14 +157,8 @@ def _overloaded(
         dtype = probe(torch.maximum, input, other)
         return finished(apply(f"{name}imum", input, other), dtype, (input, other))
     if dim is None:
-        return _in_new_memory(extreme(name, input))
-    return Chosen(*map(_in_new_memory, _first_extreme(name, input, dim, keepdim)))
-
-
-def _in_new_memory(x: Value) -> Value:
-    result = x.with_dims(x.dims)
-    result.layout = layouts.contiguous(x.sizes)
-    return result
+        return views.fresh(extreme(name, input))
+    return Chosen(*map(views.fresh, _first_extreme(name, input, dim, keepdim)))
 
 
 for _name in ("max", "min"):
@@ -222,10 +217,11 @@ def logsumexp(input: Value, dim: Dims, keepdim: bool = False) -> Value:
 
 @reduction("linalg_vector_norm")
 def vector_norm(
-    x: Value, ord: float = 2, dim: Dims = None, keepdim: bool = False, *, dtype: Dtype = None
+    x: Value, ord: Scalar = 2, dim: Dims = None, keepdim: bool = False, *, dtype: Dtype = None
 ) -> Value:
-    if type(ord) not in (bool, int, float):
+    if isinstance(ord, SymbolicFloat):
         raise Unsupported("a norm whose order is not a plain number is not followed")
+    ord = value_of(ord) if isinstance(ord, Size) else ord
     dtype, places = probe(torch.linalg.vector_norm, x, ord, dtype=dtype), places_of(x, dim)
     if ord < 0 or math.isinf(ord):
         need_elements(x, places)
@@ -243,10 +239,10 @@ def vector_norm(
     return with_units(cast(result, dtype), x, places, keepdim)
 
 
-@operation("linalg_matrix_norm", layout="contiguous", any_rank=True)
+@operation("linalg_matrix_norm", layout="own", any_rank=True)
 def matrix_norm(
     input: Value,
-    ord: float | str = "fro",
+    ord: float | Size | str = "fro",
     dim: Sequence[Extent] = (-2, -1),
     keepdim: bool = False,
     *,
@@ -255,19 +251,21 @@ def matrix_norm(
     if len(dim) != 2:
         current().fail("a matrix norm takes two dimensions")
     rows, columns = input.positions(dim)
+    ord = value_of(ord) if isinstance(ord, Size) else ord
     probe(torch.linalg.matrix_norm, input, ord, dtype=dtype)
     if ord == "fro":
-        return vector_norm(input, 2, dim, keepdim, dtype=dtype)
-    if isinstance(ord, str) or abs(ord) == 2:
-        raise Unsupported("a norm made of singular values is not followed")
+        return views.fresh(vector_norm(input, 2, dim, keepdim, dtype=dtype))
+    if isinstance(ord, str) or abs(ord) == 2:  # these are made of singular values
+        need_elements(input, (rows, columns) if ord == -2 else ())
+        return shapes_only(vector_norm(input, 2, dim, keepdim, dtype=dtype))
     summed, chosen = (rows, columns) if abs(ord) == 1 else (columns, rows)
     sums = vector_norm(input, 1, summed, True, dtype=dtype)
     if ord > 0 and not current().decide(at_least(input.sizes[chosen], 1)):
-        return fold("sum", sums, places_of(input, dim), keepdim)
-    return extreme("max" if ord > 0 else "min", sums, dim, keepdim)
+        return views.fresh(fold("sum", sums, places_of(input, dim), keepdim))
+    return views.fresh(extreme("max" if ord > 0 else "min", sums, dim, keepdim))
 
 
-@operation("linalg_norm", layout="contiguous", any_rank=True)
+@operation("linalg_norm", layout="own", any_rank=True)
 def linalg_norm(
     input: Value,
     ord: float | str | None = None,
@@ -286,7 +284,7 @@ def linalg_norm(
     if dims is not None and ord is not None and (isinstance(ord, str) or len(dims) == 2):
         return matrix_norm(input, ord, dims, keepdim, dtype=dtype)
     assert not isinstance(ord, str)
-    return vector_norm(input, 2 if ord is None else ord, dims, keepdim, dtype=dtype)
+    return views.fresh(vector_norm(input, 2 if ord is None else ord, dims, keepdim, dtype=dtype))
 
 
 @reduction("dist")

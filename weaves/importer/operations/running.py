@@ -8,8 +8,10 @@ from functools import partial, reduce
 
 import torch
 
-from weaves.importer import algebra, movement
+from weaves.importer import algebra, layouts, movement, views
+from weaves.importer.extents import greatest
 from weaves.importer.formulas import where, widened
+from weaves.importer.operations.casts import converted
 from weaves.importer.operations.functions import logaddexp
 from weaves.importer.operations.logic import isnan
 from weaves.importer.operations.reductions import Chosen
@@ -20,7 +22,7 @@ from weaves.importer.registry import operation, probe
 from weaves.importer.symbols import value_of
 from weaves.importer.values import Extent, Scalar, Value
 from weaves.spec.conditions import at_least
-from weaves.spec.sizes import Size, maximum, minimum
+from weaves.spec.sizes import ZERO, maximum, minimum
 
 running = partial(operation, layout="contiguous", any_rank=True)
 
@@ -82,14 +84,14 @@ def _best_so_far(largest: bool, input: Value, dim: Extent) -> Chosen:
     records = where(apply("eq", x, values) | isnan(x), steps, 0)
     indices = _accumulated(partial(apply, "maximum"), 0, records, at)
     values = bounded(values, x.datatype.low, x.datatype.high)
-    return Chosen(cast(values, input.dtype), bounded(indices, Size.of(0), x.sizes[at] - 1))
+    return Chosen(cast(values, input.dtype), bounded(indices, 0, x.sizes[at] - 1))
 
 
 running("cummax")(partial(_best_so_far, True))
 running("cummin")(partial(_best_so_far, False))
 
 
-@operation("diff", layout="usual", any_rank=True)
+@operation("diff", layout="own", any_rank=True)
 def diff(
     input: Value,
     n: Extent = 1,
@@ -107,13 +109,13 @@ def diff(
         for i in range(input.rank):
             if i != at:
                 matched(input.dims[i], part.dims[i], "the other axes of what is joined")
-    x = input
+    x = input if order else converted(input, input.dtype, True)
     if order and len(parts) > 1:
         dtype = reduce(torch.promote_types, (part.dtype for part in parts))
         x = algebra.concatenated([cast(part, dtype) for part in parts], at, input.dims)
+        x.layout = layouts.suggested(x.sizes, [(part.sizes, part.layout) for part in parts])
     for _ in range(order):
-        size = x.sizes[at]
-        count = size - 1 if path.knows(at_least(size, 1)) else maximum(size - 1, 0)
-        later, earlier = (movement.sliced(x, at, start, count) for start in (1, 0))
+        count = greatest(x.sizes[at] - 1, ZERO)
+        later, earlier = (views.narrow(x, at, start, count) for start in (1, 0))
         x = later ^ earlier if x.dtype == torch.bool else later - earlier
     return x

@@ -114,7 +114,7 @@ def bernoulli_(input: Value, p: Operand = 0.5, *, generator: Generator = None) -
     return input
 
 
-@operation("normal", layout="usual", any_rank=True, random=True)
+@operation("normal", layout="contiguous", any_rank=True, random=True)
 def normal(mean: Operand = 0.0, std: Operand = 1.0, size: Any = None, **options: Any) -> Value:
     tensors = [x for x in (mean, std) if isinstance(x, Value)]
     if type(std) not in (int, float):
@@ -210,7 +210,7 @@ def _dropout(alpha: bool, features: bool, input: Value, p: float, train: bool) -
         raise Unsupported("a dropout rate that is not a plain number is not followed")
     if not 0 <= p <= 1:
         current().fail(f"the rate must be from 0 to 1, not {p}")
-    if not train or p == 0:
+    if not train or p == 0 or input.numel.constant == 0:
         return input
     if p == 1:
         return input * full((), 0, input.dtype)
@@ -222,11 +222,11 @@ def _dropout(alpha: bool, features: bool, input: Value, p: float, train: bool) -
     dims = (*input.dims[:2], *[UNIT] * (input.rank - 2)) if features else input.dims
     kept = pointwise.dropout(full(dims, 1, input.dtype), p)
     if not alpha:
-        return input * kept
+        return finished(input * kept, input.dtype, (input, views.fresh(kept)))
     floor = SELU_ALPHA * SELU_SCALE
     scale = ((floor * floor * p + 1) * (1 - p)) ** -0.5
     result = (where(kept > 0, input, -floor) + floor * p) * scale
-    return finished(result, input.dtype, (input, kept if features else input))
+    return finished(result, input.dtype, (input, views.fresh(kept) if features else input))
 
 
 for _name in ("dropout", "alpha_dropout", "feature_dropout", "feature_alpha_dropout"):

@@ -7,16 +7,18 @@ import math
 import torch
 
 from weaves.importer import algebra, movement
-from weaves.importer.formulas import where
+from weaves.importer.formulas import as_value, where
 from weaves.importer.operations.logic import isnan
-from weaves.importer.operations.reductions import Chosen, fold, need_elements, with_units
+from weaves.importer.operations.reductions import Chosen, fold, need_elements, places_of, with_units
 from weaves.importer.path import current
-from weaves.importer.pointwise import cast, full
+from weaves.importer.pointwise import apply, bounded, cast, full
 from weaves.importer.registry import operation, probe
-from weaves.importer.values import Extent, Value, dim_of
+from weaves.importer.values import Extent, Operand, Value, dim_of
 from weaves.spec.arrays import Axis
 from weaves.spec.conditions import all_of, at_least, at_most
 from weaves.spec.sizes import ONE, Size
+
+_ROUNDINGS = {"lower": "floor", "higher": "ceil", "nearest": "round"}
 
 
 def _leading(x: Value, at: int, count: Axis, largest: bool) -> Chosen:
@@ -86,6 +88,43 @@ def median(input: Value, dim: Extent | None = None, keepdim: bool = False) -> Va
             return full((), math.nan, input.dtype)
         return _median(movement.reshaped(input, [Axis(input.numel)]), 0, False).values
     return _median(input, input.position(dim), keepdim)
+
+
+@operation("quantile")
+def quantile(
+    input: Value,
+    q: Operand,
+    dim: Extent | None = None,
+    keepdim: bool = False,
+    *,
+    interpolation: str = "linear",
+) -> Value:
+    path, places = current(), places_of(input, dim)
+    path.need(at_least(input.numel, 1), f"{input} must not be empty")
+    probe(torch.quantile, input, q, interpolation=interpolation)
+    if type(q) not in (int, float):
+        path.shared.granted["the fractions given to `quantile` are from 0 to 1"] = None
+    path.shared.granted["`quantile` is taken of at most 2**24 elements"] = None
+    if dim is None or not places:
+        rows = movement.reshaped(input, [Axis(input.numel)])
+    else:
+        rows = movement.moved(input, places[0], 0)
+    ordered, last = sort(rows, 0).values, rows.sizes[0] - 1
+    rank = as_value(q, input.dtype) * last
+
+    def at(rounding: str) -> Value:
+        return algebra.taken(ordered, bounded(cast(apply(rounding, rank), torch.int64), 0, last))
+
+    if interpolation in _ROUNDINGS:
+        result = at(_ROUNDINGS[interpolation])
+    else:
+        result, share = at("floor"), rank - apply("floor", rank)
+        share = movement.routed(share, result.dims, range(share.rank))
+        result += (at("ceil") - result) * (share if interpolation == "linear" else 0.5)
+    result = where(fold("any", isnan(rows), (0,)), math.nan, result)
+    for place in places if keepdim else ():
+        result = movement.with_unit(result, place + rank.rank)
+    return result
 
 
 def _median(x: Value, at: int, keepdim: bool) -> Chosen:
