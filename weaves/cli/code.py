@@ -16,9 +16,16 @@ from weaves.checker.report import NotVerified, Report
 from weaves.cli.request import Request
 from weaves.cli.subjects import Code
 from weaves.cli.values import value_of
-from weaves.importer import annotations, hub
+from weaves.importer import hub
 from weaves.importer.annotated import Plan, planned
-from weaves.importer.annotations import Verbatim
+from weaves.importer.annotations import (
+    Verbatim,
+    axis_names,
+    function_of,
+    hints_of,
+    is_annotated,
+    parameters_of,
+)
 from weaves.importer.construction import Construction, in_mode
 from weaves.importer.importing import term_of
 from weaves.spec.errors import BadInput
@@ -41,12 +48,12 @@ class CodeJob:
             function = _function(found)
             texts = [*request.inputs.values(), request.output or "", *request.assume, *given.assume]
             sizes = {*re.findall(r"\w+", " ".join(texts)), *request.sizes, *given.sizes}
-            sizes |= {*request.init, *request.args, *annotations.axis_names(function)}
-            arguments = _values(request.args, annotations.function_of(function), sizes)
+            sizes |= {*request.init, *request.args, *axis_names(function)}
+            arguments = _values(request.args, function_of(function), sizes)
             inputs = {**request.inputs, **arguments}
             init = _values(request.init, found.value, sizes)
-            if found.named and not inputs and not annotations.is_annotated(function):
-                names = annotations.parameters_of(annotations.function_of(function))
+            if found.named and not inputs and not is_annotated(function):
+                names = parameters_of(function_of(function))
                 raise BadInput(
                     "its arguments have no jaxtyping annotations, so give their axes, as in "
                     f'--input "{next(iter(names), "x")}=b n d"'
@@ -78,9 +85,9 @@ class CodeJob:
         return Model(term, weights=term.weights)
 
 
-def is_annotated(found: Code) -> bool:
+def has_annotations(found: Code) -> bool:
     with _entered(found):
-        return annotations.is_annotated(_function(found))
+        return is_annotated(_function(found))
 
 
 def _entered(found: Code) -> AbstractContextManager[None]:
@@ -94,7 +101,7 @@ def _function(found: Code) -> Any:
 def _values(given: Mapping[str, Any], function: Any, sizes: Collection[str]) -> dict[str, Any]:
     if not given:
         return {}
-    hints, parameters = annotations.hints_of(function), annotations.parameters_of(function)
+    hints, parameters = hints_of(function), parameters_of(function)
     kinds = {name: type(p.default) for name, p in parameters.items()}
     kinds |= {name: _kind(hint) for name, hint in hints.items()}
     return {name: value_of(name, value, sizes, kinds.get(name)) for name, value in given.items()}

@@ -40,9 +40,9 @@ class Selection:
     def _matters(self, found: Found) -> bool:
         if not (isinstance(found, Code) and found.incidental):
             return True
-        from weaves.cli.code import is_annotated
+        from weaves.cli.code import has_annotations
 
-        return self._settings.request(found.keys) is not None or is_annotated(found)
+        return self._settings.request(found.keys) is not None or has_annotations(found)
 
     def jobs(self) -> Iterator[Job | Refusal | Skipped]:
         """Made as they are needed, if possible: each may hold a module's weights."""

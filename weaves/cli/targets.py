@@ -25,7 +25,8 @@ class Finder:
     """A checkpoint's `weights` are read only on request."""
 
     def __init__(self, settings: Settings, *, weights: bool = False) -> None:
-        self._settings, self._weights, self._loader = settings, weights, Loader()
+        self._settings, self._weights = settings, weights
+        self._loader = Loader(settings.folder or Path.cwd())
 
     def find(self, target: str, folder: Path | None = None) -> list[Found]:
         """All that `target` names. A module is looked for in `folder`, or the current one."""

@@ -24,10 +24,12 @@ _OURS = ("weaves", "importlib", "contextlib")
 class Root:
     """A folder that modules are imported from. They are in `sys.modules` only while it is entered.
 
-    Otherwise the next target's `import layers` would get this one's.
+    Otherwise the next target's `import layers` would get this one's. What is found neither here
+    nor among installed packages is looked for in the `project`'s folder.
     """
 
     path: Path
+    project: Path
     modules: dict[str, ModuleType] = field(default_factory=dict, compare=False)
 
     @contextmanager
@@ -35,18 +37,18 @@ class Root:
         search_path, arguments, directory = list(sys.path), sys.argv, os.getcwd()
         loaded = set(sys.modules)
         sys.modules.update({name: x for name, x in self.modules.items() if name not in loaded})
-        sys.path.insert(0, str(self.path))
+        sys.path[:] = [str(self.path), *search_path, str(self.project)]
         sys.argv = arguments[:1]
         try:
             with _printing_to_stderr():
                 yield
         finally:
             new = sys.modules.keys() - loaded
-            if not _is_installed(str(self.path)):
-                own = {top for top in new if "." not in top and _lies_in(self.path, top)}
-                for name in new:
-                    if name.partition(".")[0] in own:
-                        self.modules[name] = sys.modules.pop(name)
+            folders = [path for path in (self.path, self.project) if not _is_installed(str(path))]
+            own = {top for top in new if "." not in top and any(_lies_in(f, top) for f in folders)}
+            for name in new:
+                if name.partition(".")[0] in own:
+                    self.modules[name] = sys.modules.pop(name)
             sys.path[:], sys.argv = search_path, arguments
             os.chdir(directory)
 
@@ -54,7 +56,8 @@ class Root:
 class Loader:
     """Runs each of the user's modules once, however many targets import it."""
 
-    def __init__(self) -> None:
+    def __init__(self, project: Path) -> None:
+        self._project = project
         self._roots: dict[Path, Root] = {}
 
     def file(self, path: Path) -> tuple[ModuleType, Root]:
@@ -85,7 +88,7 @@ class Loader:
 
     @contextmanager
     def _importing(self, label: str, folder: Path) -> Iterator[Root]:
-        root = self._roots.setdefault(folder, Root(folder))
+        root = self._roots.setdefault(folder, Root(folder, self._project))
         importlib.invalidate_caches()
         try:
             with root.entered():

@@ -10,8 +10,18 @@ from typing import Any
 
 from weaves.checker.decisions import Solver
 from weaves.checker.report import Report
-from weaves.importer import annotations
-from weaves.importer.annotations import Signatures, Verbatim
+from weaves.importer.annotations import (
+    Signatures,
+    Verbatim,
+    axis_names,
+    function_of,
+    hints_of,
+    is_annotated,
+    parameters_of,
+    read,
+    widths_of,
+    with_widths,
+)
 from weaves.importer.checking import check_program
 from weaves.importer.construction import Construction, in_mode, without_type_checks
 from weaves.importer.program import Program
@@ -87,7 +97,7 @@ class Plan:
             absent = every - self._names(case)
             run = _Run(
                 self,
-                [text for text in texts if not absent & names_in(text)],
+                [text for text in texts if not absent & _names_in(text)],
                 {name: value for name, value in sizes.items() if name not in absent},
                 solver,
                 Path(emit_smt, f"case-{number + 1}") if emit_smt and cases[1:] else emit_smt,
@@ -120,7 +130,7 @@ def _unquoted(values: Mapping[str, Any]) -> dict[str, Any]:
     return {name: x.text if isinstance(x, Verbatim) else x for name, x in values.items()}
 
 
-def names_in(assumption: str) -> set[str]:
+def _names_in(assumption: str) -> set[str]:
     return {var.name for var in conditions.variables_in(parse_condition(assumption, local_size))}
 
 
@@ -179,7 +189,8 @@ class _Run:
         ranges = {
             name: f"{name}_range" for name in sorted(self.plan.unranged) if _is_int(case[name])
         }
-        if not (ranges and _breaks(report, "W-INDEX")):
+        by_running = report.undecided and report.counterexamples
+        if not (ranges and (_breaks(report, "W-INDEX") or by_running)):
             return report
 
         def bounded(names: Iterable[str]) -> dict[str, Any]:
@@ -192,9 +203,13 @@ class _Run:
             name: [part for part in parts if re.fullmatch(rf"{size} (<=|<|== 1$).*", part)]
             for name, size in ranges.items()
         }
-        if not (limited := [name for name in ranges if limits[name]]):
-            return trial
-        final = self.checked(bounded(limited), [part for n in limited for part in limits[n]])
+        if limited := [name for name in ranges if limits[name]]:
+            final = self.checked(bounded(limited), [part for n in limited for part in limits[n]])
+        else:  # what is wrong even when they are all 0 is no fault of their range
+            limited = list(ranges)
+            zeros = [f"{size} == 1" for size in ranges.values()]
+            final = trial or self.checked(bounded(ranges), zeros)
+            final = trial if final else final
         notes = [f"`{name}` holds valid indices: its annotation gives no range" for name in limited]
         return replace(final, assumptions=(*final.assumptions, *notes))
 
@@ -255,33 +270,38 @@ def planned(
         subject, init = without_type_checks(subject) if annotated else subject, None
     if not annotated:
         return Plan(subject, Signatures((inputs,), (output,)), init, mode)
-    found = annotations.read(function, annotations.widths_of(function) | widths, inputs)
-    order = [*annotations.parameters_of(annotations.function_of(function)), *inputs]
+    axes = axis_names(function)
+    widths = {k: v for k, v in (widths_of(function) | widths).items() if k in axes}
+    found = read(function, widths, inputs)
+    inputs = {
+        name: with_widths(value, widths) if isinstance(value, str) else value
+        for name, value in inputs.items()
+    }
+    order = [*parameters_of(function_of(function)), *inputs]
     cases = tuple(
         {name: merged[name] for name in order if name in merged}
         for merged in ({**case, **inputs} for case in found.cases)
     )
-    outputs = found.outputs if output is None else (output,)
-    return Plan(
-        subject, Signatures(cases, outputs, found.notes), init, mode, frozenset(found.cases[0])
-    )
+    outputs = found.outputs if output is None else (with_widths(output, widths),)
+    signatures = Signatures(cases, outputs, found.notes)
+    return Plan(subject, signatures, init, mode, frozenset(found.cases[0]))
 
 
 def _keeps_annotations(function: Any, inputs: Mapping[str, Any]) -> bool:
     """Inputs that name their axes otherwise are a signature of their own."""
     tensors = [parse_array(value) for value in inputs.values() if isinstance(value, str)]
-    if not annotations.is_annotated(function):
+    if not is_annotated(function):
         if not inputs:
             raise BadInput("no argument has a jaxtyping annotation, and no inputs are given")
         return False
     used = {var.name for text in tensors for axis in text.axes for var in axis.size.variables}
-    hints = annotations.hints_of(annotations.function_of(function))
-    if not (used - {"..."} <= annotations.axis_names(function) and inputs.keys() <= hints.keys()):
+    hints = hints_of(function_of(function))
+    if not (used - {"..."} <= axis_names(function) and inputs.keys() <= hints.keys()):
         return not tensors
     try:
-        return all(_agree(inputs, case) for case in annotations.read(function).cases[:1])
+        return all(_agree(inputs, case) for case in read(function).cases[:1])
     except BadInput:
-        required = annotations.parameters_of(annotations.function_of(function)).values()
+        required = parameters_of(function_of(function)).values()
         return not tensors or any(p.name not in inputs and p.default is p.empty for p in required)
 
 
@@ -297,8 +317,8 @@ def _agree(inputs: Mapping[str, Any], case: Mapping[str, Any]) -> bool:
 
 def _completed(maker: Construction, init: dict[str, Any]) -> dict[str, Any]:
     """`init`, with a size for each integer that is missing, if the axes are named after them."""
-    parameters, hints = annotations.parameters_of(maker), annotations.hints_of(maker.kind)
-    axes = annotations.axis_names(maker.function)
+    parameters, hints = parameters_of(maker), hints_of(maker.kind)
+    axes = axis_names(maker.function)
     for name, parameter in parameters.items():
         if name not in init and parameter.default is parameter.empty:
             whole = hints.get(name, int) is int if name in axes else hints.get(name) is int
@@ -310,7 +330,7 @@ def _completed(maker: Construction, init: dict[str, Any]) -> dict[str, Any]:
 
 
 def _constructor_widths(maker: Construction, init: Mapping[str, Any]) -> dict[str, int | str]:
-    values = {name: p.default for name, p in annotations.parameters_of(maker).items()} | {**init}
+    values = {name: p.default for name, p in parameters_of(maker).items()} | {**init}
     return {
         name: value.expression if isinstance(value, Symbolic) else value
         for name, value in values.items()

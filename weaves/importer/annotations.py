@@ -69,6 +69,14 @@ def widths_of(subject: Any) -> dict[str, int]:
     return {name: value for name, value in attributes.items() if type(value) is int and value > 0}
 
 
+def with_widths(text: str, widths: Mapping[str, int | str]) -> str:
+    return _NAME.sub(lambda found: _enclosed(str(widths.get(found[0], found[0]))), text)
+
+
+def _enclosed(size: str) -> str:
+    return size if size.isidentifier() or size.isdigit() else f"({size})"
+
+
 def function_of(subject: Any) -> Any:
     """What is called with the inputs. That of a class is bound to the class, to hide `self`."""
     kind = subject if isinstance(subject, type) else type(subject)
@@ -263,20 +271,16 @@ class _Reader:
         text = re.sub(r"\{([^{}]*)\}", lambda found: self._field(found[1], word), text)
         if reserved := set(_NAME.findall(text)) & set(_RESERVED):
             raise BadInput(f"`{reserved.pop()}` cannot name an axis")
-        text = _NAME.sub(lambda found: self._width(found[0]), text)
-        text = text if text.isidentifier() or text.isdigit() else f"({text})"
+        for name in _NAME.findall(text):
+            if (width := self.widths.get(name, name)) != name:
+                self.notes.append(f"axis `{name}` is the module's `{name}`, {width}")
+        text = _enclosed(with_widths(text, self.widths))
         try:
             parse_array(text)
         except BadInput as error:
             cause = getattr(error, "cause", error)
             raise BadInput(f"the axis `{word}` is not integer arithmetic ({cause})") from None
         return text
-
-    def _width(self, name: str) -> str:
-        width = str(self.widths.get(name, name))
-        if width != name:
-            self.notes.append(f"axis `{name}` is the module's `{name}`, {width}")
-        return width if width.isidentifier() or width.isdigit() else f"({width})"
 
     def _field(self, expression: str, word: str) -> str:
         """What stands between braces: an argument, or an attribute of `self`."""

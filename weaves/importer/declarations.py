@@ -92,7 +92,8 @@ def _escaped(kwargs: Mapping[str, Any]) -> dict[str, Any]:
 def _operator_keys(operation: Any) -> list[Any]:
     """The objects by which a `torch.ops` operator can be called."""
     if isinstance(operation, torch._ops.OpOverloadPacket):
-        return [operation, *(getattr(operation, name) for name in operation.overloads()[:1])]
+        overloads = operation.overloads()  # type: ignore[no-untyped-call]
+        return [operation, *(getattr(operation, name) for name in overloads[:1])]
     if isinstance(operation, torch._ops.OpOverload):
         packet = operation.overloadpacket
         return [operation, *[packet] * (len(packet.overloads()) == 1)]
@@ -143,7 +144,7 @@ class _Declaration:
         named = {name.strip(): value for name, value in kwargs.items()}
         tensors = self._tensors(args, named)
         binding = _Binding()
-        axes = {var for written in self.pattern.inputs for var in variables_of(written.axes)}
+        axes = {axis.name for written in self.pattern.inputs for axis in written.axes}
         for name, value in {**self.defaults, **dict(zip(self.parameters, args)), **named}.items():
             if Var(name) not in axes and (type(value) is int or isinstance(value, Size)):
                 binding.axes[Var(name)] = dim_of(value)

@@ -88,7 +88,7 @@ def parameters_on_meta() -> Iterator[None]:
             return None
         return nn.Parameter(parameter.to("meta"), parameter.requires_grad)
 
-    with nn.modules.module.register_module_parameter_registration_hook(move):
+    with nn.modules.module.register_module_parameter_registration_hook(move):  # type: ignore[arg-type]
         yield
 
 
