@@ -6,7 +6,7 @@ import warnings
 
 import pytest
 import torch
-import torch.nn.functional as F
+from torch.nn import functional
 
 from tests.importer.opinfo.cases import leaves
 from weaves.importer.checking import unconfirmed
@@ -117,13 +117,17 @@ ONE_MATRIX = {
     "repeat_interleave": lambda x: x.repeat_interleave(x.shape[0], 1),
     "flip and roll": lambda x: (x.t().flip(0), x.roll((1, -x.shape[0]), (0, 1)), x.roll(3)),
     "triangles": lambda x: (x.tril(x.shape[1] - x.shape[0]), x.triu(1), x[0].diag(-1)),
-    "pad": lambda x: F.pad(x, (x.shape[0] - 3, 1, -2, 1), value=1.5),
-    "pad by reflection": lambda x: F.pad(x, (2, x.shape[0] - 2), "reflect"),
-    "pad by replication": lambda x: F.pad(x, (-1, x.shape[0] - 2), "replicate"),
-    "pad in a circle": lambda x: F.pad(x, (x.shape[0], 1), "circular"),
-    "patches": lambda x: F.unfold(x[None], (2, 3), padding=(0, 1), stride=2),
-    "patches and back": lambda x: F.fold(F.unfold(x[None], 2, 1, 1), x.shape, 2, 1, 1),
-    "pixel_unshuffle": lambda x: F.pixel_shuffle(F.pixel_unshuffle(x[None], 2).flip(0), 2),
+    "pad": lambda x: functional.pad(x, (x.shape[0] - 3, 1, -2, 1), value=1.5),
+    "pad by reflection": lambda x: functional.pad(x, (2, x.shape[0] - 2), "reflect"),
+    "pad by replication": lambda x: functional.pad(x, (-1, x.shape[0] - 2), "replicate"),
+    "pad in a circle": lambda x: functional.pad(x, (x.shape[0], 1), "circular"),
+    "patches": lambda x: functional.unfold(x[None], (2, 3), padding=(0, 1), stride=2),
+    "patches and back": lambda x: functional.fold(
+        functional.unfold(x[None], 2, 1, 1), x.shape, 2, 1, 1
+    ),
+    "pixel_unshuffle": lambda x: functional.pixel_shuffle(
+        functional.pixel_unshuffle(x[None], 2).flip(0), 2
+    ),
     "unsqueeze in place": lambda x: [x.unsqueeze_(1).transpose_(0, 2), x],
 }
 
@@ -181,6 +185,14 @@ WRITES = [
     "x.unfold(1, 2, 1)[:, 0].add_(1)",
     "x.as_strided((2,), (x.shape[1] + 1,)).fill_(1)",
     "x.chunk(2, 1)[-1].zero_()",
+    "x[0].expand(2, -1)[:, ::2] = 0.5",
+    "x[0].expand(3, -1)[[0, 2]] = 0.5",
+    "x[0][:] = x[0, -1]",
+    "x[1:] += x[:-1]",
+    "x[None].copy_(x)",
+    "x[torch.arange(x.shape[0]).flip(0)] = x",
+    "x[[0]] = x[-1]",
+    "x.index_add_(0, torch.arange(x.shape[0]), x)",
 ]
 
 
@@ -214,14 +226,14 @@ STEPS = [
     "x[..., [0, 0]]",
     "torch.cat([x, x], 1)",
     "torch.stack([x, x])",
-    "F.pad(x, (1, 0))",
-    "F.pad(x, (-1, 0))",
+    "functional.pad(x, (1, 0))",
+    "functional.pad(x, (-1, 0))",
 ]
 
 
 def strides_agree(seed, signature):
     body = "".join(f"    x = {step}\n" for step in random.Random(seed).choices(STEPS, k=4))
-    scope = {"torch": torch, "F": F}
+    scope = {"torch": torch, "functional": functional}
     exec(f"def chain(x):\n{body}    return x", scope)
     print(body)
     agrees(scope["chain"], signature, top=3)
@@ -230,3 +242,13 @@ def strides_agree(seed, signature):
 @pytest.mark.parametrize("seed", range(20))
 def test_strides_of_random_chains(seed):
     strides_agree(seed, "m 2 n" if seed % 2 else "m n k")
+
+
+def test_strides_are_known_after_a_long_chain():
+    def deep(x):
+        x = x.t()
+        for _ in range(500):
+            x = x + 1
+        return x.t().view(-1)
+
+    assert unconfirmed(Program.of(deep, {"x": "m n"}))[1].verdict == "verified"

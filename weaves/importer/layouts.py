@@ -7,15 +7,21 @@ out only when the code depends on them, and two flags answer the common question
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from typing import NamedTuple, NoReturn, TypeAlias
 
 from weaves.importer.path import current
 from weaves.importer.signals import Unsupported
-from weaves.spec.caching import cached_property
 from weaves.spec.conditions import all_of, any_of, at_least, at_most, equal, unequal
 from weaves.spec.sizes import ONE, ZERO, Size
 
 Sizes: TypeAlias = tuple[Size, ...]
+_MAX_NESTING = 24
+_nesting: ContextVar[int] = ContextVar("nesting", default=0)
+
+
+class _TooDeep(BaseException):
+    pass
 
 
 class Placement(NamedTuple):
@@ -24,16 +30,36 @@ class Placement(NamedTuple):
 
 
 class Layout:
-    """`dense`: certainly contiguous. `plain`: with a new tensor's strides on its unit axes too."""
+    """`dense`: certainly contiguous. `plain`: with a new tensor's strides on its unit axes too,
+    unless it is empty.
+    """
 
     def __init__(
         self, work_out: Callable[[], Placement], dense: bool = False, plain: bool = False
     ) -> None:
         self._work_out, self.dense, self.plain = work_out, dense or plain, plain
+        self._found: Placement | None = None
 
-    @cached_property
+    @property
     def placement(self) -> Placement:
-        return self._work_out()
+        """A layout asks those before it, as far back as the model is deep. So as not to exhaust
+        the stack, one that is reached too far down is worked out first, and the others ask again.
+        """
+        if self._found is None and _nesting.get() > _MAX_NESTING:
+            raise _TooDeep(self)
+        waiting = [self]
+        while self._found is None:
+            token = _nesting.set(_nesting.get() + 1)
+            try:
+                waiting[-1]._found = waiting[-1]._work_out()
+                waiting.pop()
+            except _TooDeep as far:
+                if _nesting.get() > 1:
+                    raise
+                waiting.append(far.args[0])
+            finally:
+                _nesting.reset(token)
+        return self._found
 
     @property
     def strides(self) -> Sizes:
@@ -166,8 +192,7 @@ def preserved(sizes: Sizes, layout: Layout) -> Layout:
 def elementwise(sizes: Sizes, operands: Sequence[Laid]) -> Layout:
     """The layout of an elementwise result. A Python number counts as an operand with no axes."""
     arrays = [operand for operand in operands if operand[0]]
-    if all(layout.plain for _, layout in arrays):
-        return contiguous(sizes)
+    plain = all(layout.plain for _, layout in arrays)
 
     def spread(own: Sizes, layout: Layout) -> Sizes:
         kept = (
@@ -177,6 +202,8 @@ def elementwise(sizes: Sizes, operands: Sequence[Laid]) -> Layout:
         return (*[ZERO] * (len(sizes) - len(own)), *kept)
 
     def work_out() -> Placement:
+        if plain and not is_empty(sizes):
+            return contiguous(sizes).placement
         if all(len(own) == len(sizes) and all(map(_same, own, sizes)) for own, _ in operands):
             if all(is_contiguous(*operand) for operand in operands):
                 return contiguous(sizes).placement
@@ -188,7 +215,7 @@ def elementwise(sizes: Sizes, operands: Sequence[Laid]) -> Layout:
         order = _memory_order(sizes, [spread(*operand) for operand in arrays])
         return Placement(strides_in_order(sizes, order, order == sorted(order, reverse=True)))
 
-    return Layout(work_out, dense=arrays[0][0] == sizes and arrays[0][1].dense)
+    return Layout(work_out, plain or (arrays[0][0] == sizes and arrays[0][1].dense), plain)
 
 
 def viewed(sizes: Sizes, strides: Sizes, shape: Sizes) -> Sizes | None:

@@ -68,8 +68,8 @@ def reindexed(
     fill: float = 0,
     padded: Sequence[int] = (),
 ) -> Value:
-    """`result[p] = x[formulas(p)]`; or `fill` where a `guard` is negative at `p`, or where `p` reads
-    outside one of the `padded` axes. A size among `dims` makes an axis without a name.
+    """`result[p] = x[formulas(p)]`; or `fill` where a `guard` is negative at `p`, or where `p`
+    reads outside one of the `padded` axes. A size among `dims` makes an axis without a name.
     """
     shape = tuple(dim if isinstance(dim, Axis) else Axis(Size.of(dim)) for dim in dims)
 
@@ -123,6 +123,10 @@ def _groups(source: Shape, target: Shape) -> list[tuple[int, int]]:
     """
     if not current().knows(all_of(*(at_least(axis.size, 1) for axis in source))):
         return [(len(source), len(target))]
+    return _runs(source, target)
+
+
+def _runs(source: Shape, target: Shape) -> list[tuple[int, int]]:
     ends: list[list[tuple[int, int]]] = [[], []]
     a, b = list(source), list(target)
     for runs in ends:
@@ -176,26 +180,26 @@ def merged(dims: Iterable[Axis]) -> Axis:
     return Axis.merged(parts) if parts else UNIT
 
 
-def regrouped(dims: Shape, sizes: Sequence[Extent]) -> tuple[Shape, Shape, Shape]:
-    """The axes of `dims` reshaped to `sizes`, then the parts of both that are not plain merges.
+def regrouped(dims: Shape, sizes: Sequence[Extent]) -> tuple[Shape, list[tuple[Shape, Shape]]]:
+    """The axes of `dims` reshaped to `sizes`, and the runs of both that are not plain merges.
 
     An axis made of whole neighbours keeps them as its factors. Any other is named by its size.
     """
-    source = [leaf for dim in dims for leaf in (dim.leaves() if not dim.name else (dim,))]
-    target = [_plain(dim_of(size, weak=False)) for size in sizes]
-    ends: list[list[Axis]] = [[], []]
-    for direction, done in zip((1, -1), ends):
-        while target:
-            counts = range(len(source) + 1) if target[0].size != ONE else (0,)
-            count = next((n for n in counts if volume(tuple(source[:n])) == target[0].size), None)
-            if count is None:
-                break
-            done.append(merged(source[:count][::direction]))
-            source, target = source[count:], target[1:]
-        source, target = source[::-1], target[::-1]
-    return (*ends[0], *target, *ends[1][::-1]), tuple(source), tuple(target)
+    source = tuple(leaf for dim in dims for leaf in (dim.leaves() if not dim.name else (dim,)))
+    target = tuple(_plain(dim_of(size, weak=False)) for size in sizes)
+    found: list[Axis] = []
+    mixed = []
+    for taken, made_of in _runs(source, target):
+        before, after = source[:taken], target[:made_of]
+        source, target = source[taken:], target[made_of:]
+        if made_of == 1 and volume(before) == volume(after):
+            after = (merged(before),)
+        elif before and after:
+            mixed.append((before, after))
+        found += after
+    return tuple(found), mixed
 
 
 def resized(x: Value, dims: Sequence[Axis]) -> Value:
-    """`x` under `dims`, whose sizes equal its own on this path though they may be written otherwise."""
+    """`x` under `dims`, whose sizes equal its own on this path, however they are written."""
     return Value(declared(x.wire, shape=nameless(dims)), dims, x.dtype, (x,))

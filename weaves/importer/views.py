@@ -17,7 +17,7 @@ from weaves.importer.pointwise import apply, arange, cast, full
 from weaves.importer.signals import Unsupported
 from weaves.importer.values import Alias, Extent, Value
 from weaves.spec.arrays import Axis, Shape
-from weaves.spec.conditions import all_of, any_of, at_least, at_most, equal, unequal
+from weaves.spec.conditions import FALSE, all_of, any_of, at_least, at_most, equal, unequal
 from weaves.spec.sizes import ONE, Size, product
 
 Restore: TypeAlias = Callable[[Value, Value], Value]
@@ -219,8 +219,8 @@ def _cancelled(a: Sequence[Size], b: Sequence[Size]) -> tuple[Size, Size]:
 
 def regrouped(dims: Shape, sizes: Sizes) -> Shape:
     """The axes of `dims` reshaped to `sizes`. It is a finding if that scrambles them."""
-    found, before, after = movement.regrouped(dims, sizes)
-    if before and after:
+    found, mixed = movement.regrouped(dims, sizes)
+    for before, after in mixed:
         suspect_scramble(before, after)
     return found
 
@@ -298,22 +298,24 @@ def _need_distinct(target: Value) -> None:
         path.shared.inexact["a write to windows that overlap has no defined result"] = None
 
 
-def need_apart(target: Value, source: Value) -> None:
-    """PyTorch refuses to write `target` from a `source` that it can see partly overlaps it."""
-    path, both = current(), (target, source)
-    if target is source or _origin(target) is not _origin(source):
+def need_apart(target: Value, source: Value, or_same: bool = True) -> None:
+    """PyTorch refuses to write `target` from a `source` that it can see overlaps it.
+
+    Most operations let the two be the very same elements, which is `or_same`.
+    """
+    path, both, message = current(), (target, source), "what is read overlaps what is written"
+    if (target is source and or_same) or _origin(target) is not _origin(source):
         return
+    if target is source:
+        path.fail(message, "W-VIEW")
     if _root(target) is not _root(source) or any(layouts.is_empty(x.sizes) for x in both):
         return
     if all(layouts.fills_its_memory(x.sizes, x.layout) for x in both):
         (ours, a), (theirs, b) = (x.layout.placement for x in both)
         alike = equal(a, b), equal(target.numel, source.numel), equal(len(ours), len(theirs))
-        same = all_of(*alike, *map(equal, ours, theirs))
-        path.need(
-            any_of(same, at_most(a + target.numel, b), at_most(b + source.numel, a)),
-            "what is read overlaps what is written; clone it first",
-            "W-VIEW",
-        )
+        same = all_of(*alike, *map(equal, ours, theirs)) if or_same else FALSE
+        apart = at_most(a + target.numel, b), at_most(b + source.numel, a)
+        path.need(any_of(same, *apart), f"{message}; clone it first", "W-VIEW")
 
 
 def _origin(x: Value) -> Value:

@@ -38,8 +38,8 @@ def getitem(input: Value, key: Any) -> Value:
 def _looked_up(x: Value, indices: list[Value], found: subscripts.Lookup) -> Layout:
     """As of an elementwise operation on the indices and on `x`, held still along their axes."""
     sizes, at, count = tuple(dim.size for dim in found.dims), found.at, found.index.rank
-    if all(value.layout.plain for value in (x, *indices)):
-        return layouts.contiguous(sizes)
+    dense = all(value.layout.dense for value in (x, *indices))
+    plain = all(value.layout.plain for value in (x, *indices))
     padded = (*[ONE] * at, *found.index.sizes, *[ONE] * (len(sizes) - at - count))
     whole, source = found.index.sizes, x.layout
 
@@ -52,7 +52,12 @@ def _looked_up(x: Value, indices: list[Value], found: subscripts.Lookup) -> Layo
         for index in indices
     ]
     layout = layouts.elementwise(sizes, [(sizes, Layout(still)), *((padded, s) for s in spread)])
-    return Layout(lambda: layout.placement, all(value.layout.dense for value in (x, *indices)))
+
+    def work_out() -> Placement:
+        usual = plain and not layouts.is_empty(sizes)
+        return (layouts.contiguous(sizes) if usual else layout).placement
+
+    return Layout(work_out, dense, plain)
 
 
 def need_integers(index: Value, *dtypes: torch.dtype) -> None:

@@ -18,7 +18,7 @@ from weaves.importer.registry import operation, probe
 from weaves.importer.signals import Unsupported
 from weaves.importer.values import Extent, Value
 from weaves.spec.arrays import Axis
-from weaves.spec.conditions import all_of, any_of, at_least, at_most, equal
+from weaves.spec.conditions import all_of, any_of, at_least, at_most, equal, negation
 from weaves.spec.sizes import ONE, ZERO, Size, product
 
 Margins = dict[int, tuple[Size, Size]]
@@ -125,7 +125,9 @@ def constant_pad_nd(input: Value, pad: Sequence[Extent], value: Any = 0) -> Valu
             cropped if path.decide(only_crops) else layouts.suggested(sizes, [source])
         ).placement
 
-    result.layout = layouts.contiguous(sizes) if input.layout.plain else Layout(work_out)
+    grows = all_of(*(at_least(margin, 0) for pair in margins.values() for margin in pair))
+    plain = input.layout.plain and path.knows(any_of(grows, negation(only_crops)))
+    result.layout = layouts.contiguous(sizes) if plain else Layout(work_out, input.layout.plain)
     return result
 
 
