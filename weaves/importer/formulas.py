@@ -45,7 +45,7 @@ def finished(result: Value, dtype: torch.dtype, operands: Sequence[Operand]) -> 
 
 
 def shapes_only(result: Value) -> Value:
-    """A stand-in with the shape of `result` and no known range, for what the core cannot compute."""
+    """A stand-in of the shape of `result` and of no known range, for what the core lacks."""
     path = current()
     path.shared.inexact[f"the core has no formula for `{path.operation}`"] = None
     unknown = apply("tan", result).copy()

@@ -171,7 +171,8 @@ def full(dims: Iterable[Axis | Extent], value: Operand, dtype: torch.dtype | Non
 def arange(dim: Axis | Extent) -> Value:
     """0, 1, ... along one axis, as `int64`."""
     axis = dim_of(dim)
-    result = Value(*current().emit(roots.coordinate, (), Axis(axis.size)), (axis,), torch.int64)
+    (wire,) = current().emit(roots.coordinate, (), Axis(axis.size))
+    result = Value(wire, (axis,), torch.int64)
     result.layout = layouts.contiguous(result.sizes)
     return result
 
@@ -187,9 +188,8 @@ def noise(dims: Iterable[Axis | Extent], law: Any, dtype: torch.dtype) -> Value:
 
 def dropout(x: Value, rate: float) -> Value:
     operator = op.Dropout(Fraction(repr(float(rate))))
-    return made(
-        *current().emit(_pointwise, (x.wire,), operator, x.array.shape), x.dims, x.dtype, (x,)
-    )
+    (wire,) = current().emit(_pointwise, (x.wire,), operator, x.array.shape)
+    return made(wire, x.dims, x.dtype, (x,))
 
 
 def promoted(*operands: Operand) -> torch.dtype:
@@ -252,10 +252,11 @@ def laid_as(x: Operand, dtype: torch.dtype) -> layouts.Laid:
 def _prepared(value: Value, common: torch.dtype) -> Value:
     """The core promotes kinds itself; only a format of its own, or a test, needs a cast."""
     working = current().shared.working
-    own_format = value.dtype.is_floating_point and value.dtype != working
-    if common.is_floating_point and common != working and not value.dtype.is_floating_point:
-        own_format = True
-    return cast(value, common) if own_format or common == torch.bool else value
+    if value.dtype.is_floating_point:
+        needed = value.dtype != working or common == torch.bool
+    else:
+        needed = common != working if common.is_floating_point else common in (*_NARROW, torch.bool)
+    return cast(value, common) if needed else value
 
 
 def _narrowed(test: Value, branches: Sequence[Value]) -> list[Value]:

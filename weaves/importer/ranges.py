@@ -197,6 +197,11 @@ def _is_coarse(recipe: Recipe) -> bool:
     return "16" in _format(recipe)
 
 
+def constant_bounds(datatype: Datatype) -> tuple[int | None, int | None]:
+    low, high = datatype.low, datatype.high
+    return low.constant if low else None, high.constant if high else None
+
+
 def _meet(a: Interval, b: Interval) -> Interval:
     return max(a[0], b[0]), min(a[1], b[1])
 
@@ -208,7 +213,7 @@ def _interval(recipe: Recipe, given: Mapping[int, Interval], depth: int) -> Inte
         return 0, 1
     if datatype.kind == "real" and _is_coarse(recipe):
         return _ANY
-    low, high = (bound and bound.constant for bound in (datatype.low, datatype.high))
+    low, high = constant_bounds(datatype)
     found: Interval = (-math.inf if low is None else low, math.inf if high is None else high)
     if isinstance(recipe.constant, float):
         found = recipe.constant, recipe.constant

@@ -30,12 +30,12 @@ def gelu(input: Value, *, approximate: str = "none") -> Value:
     return apply("gelu_tanh" if approximate == "tanh" else "gelu", input)
 
 
-@kernel(_native.silu)  # type: ignore[attr-defined]
+@kernel(_native.silu)
 def silu(input: Value) -> Value:
     return apply("silu", input)
 
 
-@formula(_native.mish)  # type: ignore[attr-defined]
+@formula(_native.mish)
 def mish(input: Value) -> Value:
     return input * apply("tanh", apply("softplus", input))
 
@@ -75,7 +75,7 @@ def hardsigmoid(input: Value) -> Value:
     return _clamped(input + 3, 0, 6) / 6
 
 
-@formula(_native.hardswish)  # type: ignore[attr-defined]
+@formula(_native.hardswish)
 def hardswish(input: Value) -> Value:
     return input * hardsigmoid(input)
 
@@ -85,7 +85,7 @@ def leaky_relu(input: Value, negative_slope: Scalar = 0.01) -> Value:
     return where(input > 0, input, input * negative_slope)
 
 
-@formula(_native.elu)  # type: ignore[attr-defined]
+@formula(_native.elu)
 def elu(input: Value, alpha: Scalar = 1, scale: Scalar = 1, input_scale: Scalar = 1) -> Value:
     below = apply("expm1", apply("minimum", input, 0) * input_scale) * alpha
     return where(input > 0, input, below) * scale
@@ -149,7 +149,7 @@ def prelu(input: Value, weight: Value) -> Value:
 
 @operation("glu", layout="own", any_rank=True)
 def glu(input: Value, dim: Extent = -1) -> Value:
-    probe(_native.silu, input)  # type: ignore[attr-defined]
+    probe(_native.silu, input)
     if not input.rank:
         current().fail("a tensor with no dimensions cannot be halved")
     at = input.position(dim)

@@ -127,9 +127,18 @@ def detach(input: Value) -> Value:
 
 
 @operation(
-    *"real conj conj_physical resolve_conj resolve_neg detach_".split(), layout="own", any_rank=True
+    *"real conj conj_physical resolve_conj resolve_neg conj_physical_".split(),
+    layout="own",
+    any_rank=True,
 )
 def itself(input: Value) -> Value:
+    return input
+
+
+@operation("detach_", layout="own", any_rank=True)
+def detach_(input: Value) -> Value:
+    if input.alias:
+        raise Unsupported("`detach_` is not followed on what may be a view")
     return input
 
 

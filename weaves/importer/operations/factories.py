@@ -80,7 +80,7 @@ def like(input: Value, result: Value, memory_format: Format) -> Value:
 def register_family(name: str, make: Maker, random: bool = False, method: bool = True) -> None:
     """Register `name` and `name_like`, and with `method` also `new_name`."""
 
-    def new(*sizes: Any, size: Any = None, memory_format: Format = None, **options: Any) -> Value:
+    def sized(*sizes: Any, size: Any = None, memory_format: Format = None, **options: Any) -> Value:
         result = views.fresh(make(shape_of(sizes, size), chosen_dtype(**options)))
         result.layout = layout_in(memory_format, result) if memory_format else result.layout
         return result
@@ -89,9 +89,9 @@ def register_family(name: str, make: Maker, random: bool = False, method: bool =
         return like(input, make(input.dims, chosen_dtype(input.dtype, **options)), memory_format)
 
     def new_from(input: Value, *sizes: Any, **options: Any) -> Value:
-        return new(*sizes, default=input.dtype, **options)
+        return sized(*sizes, default=input.dtype, **options)
 
-    operation(name, layout="own", random=random)(new)
+    operation(name, layout="own", random=random)(sized)
     operation(f"{name}_like", layout="own", any_rank=True, random=random)(new_like)
     if method:
         operation(f"new_{name}", layout="own", any_rank=True, random=random)(new_from)
@@ -282,6 +282,15 @@ def tensor(data: Any, *, dtype: torch.dtype | None = None, **options: Any) -> Va
 @operation("new_tensor", layout="own", any_rank=True)
 def new_tensor(input: Value, data: Any, dtype: torch.dtype | None = None, **options: Any) -> Value:
     return _from_data(data, dtype or input.dtype, True, **options)
+
+
+@operation("Tensor.new", layout="own", any_rank=True, random=True)
+def new(input: Value, *sizes: Any, device: Any = None) -> Value:
+    if len(sizes) == 1 and isinstance(sizes[0], list):
+        return new_tensor(input, sizes[0])
+    if not all(isinstance(size, int | Size) for size in sizes):
+        raise Unsupported("`new` is followed on separate sizes or on a list of elements")
+    return views.fresh(full(shape_of(sizes or (0,)), 0, input.dtype))
 
 
 @operation("as_tensor", layout="own", any_rank=True)

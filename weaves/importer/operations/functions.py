@@ -98,14 +98,12 @@ def logit(input: Value, eps: float | None = None) -> Value:
     return apply("log", input) - apply("log1p", -input)
 
 
-@formula(torch.deg2rad)
-def deg2rad(input: Value) -> Value:
-    return input * (math.pi / 180)
+def _rescaled(factor: float, input: Value) -> Value:
+    return input * factor
 
 
-@formula(torch.rad2deg)
-def rad2deg(input: Value) -> Value:
-    return input * (180 / math.pi)
+operation("deg2rad", layout="preserve", any_rank=True)(partial(_rescaled, math.pi / 180))
+operation("rad2deg", layout="preserve", any_rank=True)(partial(_rescaled, 180 / math.pi))
 
 
 @formula(torch.angle)

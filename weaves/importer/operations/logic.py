@@ -13,6 +13,7 @@ from weaves.importer.formulas import as_value, finished, formula, kernel, where
 from weaves.importer.pairing import stretches_to
 from weaves.importer.path import current
 from weaves.importer.pointwise import apply, cast, full, promoted
+from weaves.importer.ranges import constant_bounds
 from weaves.importer.registry import operation, probe
 from weaves.importer.signals import Unsupported
 from weaves.importer.values import Operand, Value
@@ -48,17 +49,16 @@ def bitwise_not(input: Value) -> Value:
 
 def _width(x: Value) -> int | None:
     """How many bits hold `x`, if it is never negative."""
-    low, high = (bound and bound.constant for bound in (x.datatype.low, x.datatype.high))
+    low, high = constant_bounds(x.datatype)
     return high.bit_length() if low is not None and high is not None and low >= 0 else None
 
 
 def _common_bits(a: Value, b: Value, dtype: torch.dtype) -> Value:
     """`a & b` by arithmetic, one bit at a time."""
     for x, mask in ((a, b), (b, a)):
-        ones = mask.datatype.high and mask.datatype.high.constant
-        if ones and mask.datatype.low == mask.datatype.high and (ones + 1).bit_count() == 1:
-            if 0 < ones < 2**62:
-                return x % (mask + 1)
+        ones, high = constant_bounds(mask.datatype)
+        if ones and ones == high and 0 < ones < 2**62 and (ones + 1).bit_count() == 1:
+            return x % (ones + 1)
     widths = [width for width in map(_width, (a, b)) if width is not None]
     bits = min(widths, default=torch.iinfo(dtype).bits - dtype.is_signed)
     total = (a % 2) * (b % 2)
@@ -89,7 +89,7 @@ for _name in ("and", "or", "xor"):
 def _shifted(left: bool, input: Value, other: Value) -> Value:
     """A shift by a negative count, or by the whole width, leaves only the sign."""
     x, count, width = cast(input, torch.int64), other, torch.iinfo(input.dtype).bits
-    low, high = (bound and bound.constant for bound in (count.datatype.low, count.datatype.high))
+    low, high = constant_bounds(count.datatype)
     step = Value.__mul__ if left else Value.__floordiv__
     if low is not None and low == high and 0 <= low < min(width, 63):
         return step(x, 2**low)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -25,6 +25,7 @@ from weaves.importer.path import current
 from weaves.importer.pointwise import apply, cast, full, noise
 from weaves.importer.registry import operation, probe
 from weaves.importer.signals import Unsupported
+from weaves.importer.symbols import SymbolicFloat
 from weaves.importer.values import Extent, Operand, Scalar, Value
 from weaves.spec.arrays import UNIT, Axis, Shape
 from weaves.spec.conditions import at_least, at_most
@@ -45,8 +46,7 @@ register_family("randn", partial(_drawn, "normal"), random=True, method=False)
 
 
 def _grant(what: str) -> None:
-    path = current()
-    path.shared.granted[f"the {what} given to `{path.operation}` are valid"] = None
+    current().shared.granted[f"the {what} of random draws are valid"] = None
 
 
 def _integers(dims: Shape, low: Any, high: Any, dtype: torch.dtype) -> Value:
@@ -128,7 +128,26 @@ def normal(mean: Operand = 0.0, std: Operand = 1.0, size: Any = None, **options:
         return cast(draws * std + mean, draws.dtype)
 
 
-def _refilling(name: str, draw: Callable[..., Value]) -> None:
+def _is_nonnegative(number: Any) -> bool:
+    if isinstance(number, Size):
+        return current().knows(at_least(number, 0))
+    if isinstance(number, SymbolicFloat):
+        keeps_sign = number.function in ("id", "add", "mul", "div", "pow", "sqrt")
+        return keeps_sign and all(map(_is_nonnegative, number.operands))
+    return isinstance(number, int | float) and number >= 0
+
+
+def _plainly_valid(name: str, parameters: Sequence[Any]) -> bool:
+    """The forms in which layers draw their first weights: `(0, spread)` and `(-bound, bound)`."""
+    if len(parameters) != 2 or not _is_nonnegative(parameters[1]):
+        return False
+    first = parameters[0]
+    if name == "uniform_" and isinstance(first, SymbolicFloat) and first.function == "mul":
+        return _is_nonnegative(first.operands[0]) and is_plain(first.operands[1], -1)
+    return name == "normal_" or (name == "uniform_" and is_plain(first, 0))
+
+
+def _refilling(name: str, draw: Callable[..., Value]) -> Callable[..., Value]:
     """Register the method that overwrites a tensor with `draw(dims, dtype, *parameters)`."""
 
     def refill(input: Value, *parameters: Any, generator: Generator = None, **named: Any) -> Value:
@@ -137,15 +156,17 @@ def _refilling(name: str, draw: Callable[..., Value]) -> None:
             probe(getattr(torch.Tensor, name), input, *parameters, **named)
         else:
             probe(getattr(torch.Tensor, name), input)
-            _grant("parameters")
+            if not _plainly_valid(name, parameters):
+                _grant("parameters")
         views.write(input, draw(input.dims, input.dtype, *parameters, **named))
         return input
 
-    operation(name, layout="own", any_rank=True, random=True)(refill)
+    return operation(name, layout="own", any_rank=True, random=True)(refill)
 
 
 def _uniform(dims: Shape, dtype: torch.dtype, *bounds: Scalar, **named: Scalar) -> Value:
-    low, high = (*bounds, *(named.get("from", 0), named.get("to", 1))[len(bounds) :])
+    low = bounds[0] if bounds else named.get("from", 0)
+    high = bounds[1] if len(bounds) > 1 else named.get("to", 1)
     draws = noise(dims, "uniform", dtype)
     return (
         draws if is_plain(low, 0) and is_plain(high, 1) else draws * apply("sub", high, low) + low
@@ -168,8 +189,8 @@ def _cauchy(dims: Shape, dtype: torch.dtype, median: Scalar = 0, sigma: Scalar =
     return apply("tan", (noise(dims, "uniform", widened(dtype)) - 0.5) * math.pi) * sigma + median
 
 
-_refilling("uniform_", _uniform)
-_refilling("normal_", _normal)
+uniform_ = _refilling("uniform_", _uniform)
+normal_ = _refilling("normal_", _normal)
 _refilling("log_normal_", _log_normal)
 _refilling("exponential_", _exponential)
 _refilling("cauchy_", _cauchy)
