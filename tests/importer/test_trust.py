@@ -224,6 +224,19 @@ def test_random_code_is_compared_by_shape():
     assert report and "values were not compared (the code draws random numbers)" in evidence(report)
 
 
+def test_a_random_buffer_is_no_disagreement():
+    class Jitter(nn.Module):
+        def __init__(self, width):
+            super().__init__()
+            self.register_buffer("offset", torch.randn(width))
+
+        def forward(self, x):
+            return x + self.offset
+
+    report = wv.check(Jitter, inputs={"x": "b c"}, init={"width": "c"})
+    assert report and "shapes agree" in evidence(report)
+
+
 def test_rounding_is_no_disagreement():
     def followed(x):
         return (x * 0 + 3).floor()

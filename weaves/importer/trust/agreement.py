@@ -48,12 +48,14 @@ class Comparison:
             raise NotComparable(self._found.inexact[0])
         if run.random:
             raise NotComparable("the code draws random numbers")
-        results = self._term(run)
+        results = self._term(run, seed=0)
         for i, (real, ours) in enumerate(zip(run.outputs, results)):
             _same_type(i, real, tuple(ours.shape), kind_of(ours))
         gaps = [_gap(real, ours) for real, ours in zip(run.outputs, results)]
         if not any(gaps):
             return
+        if any(map(_gap, results, self._term(run, seed=1))):  # as a constructor's buffer may be
+            raise NotComparable("the term draws random numbers")
         for i, (gap, spread) in enumerate(zip(gaps, self._spreads(run))):
             if gap > _SHAKE_MARGIN * spread:
                 raise Differs(f"its result {i} differs from the term's by up to {gap:.3g}")
@@ -78,11 +80,10 @@ class Comparison:
                 raise NotComparable(f"the term does not compile: {error}") from None
         return self._module
 
-    def _term(self, run: Run) -> Sequence[Tensor]:
+    def _term(self, run: Run, seed: int) -> Sequence[Tensor]:
         given = self._runner.arguments(run.point, run.draw)
         inputs = [given[name] for name in self._runner.program.inputs]
-        generator = torch.Generator().manual_seed(0)
-        state = generator.get_state()
+        generator = torch.Generator().manual_seed(seed)
         try:
             with torch.no_grad():
                 sizes = self._runner.names.show(run.point.sizes)
@@ -91,9 +92,7 @@ class Comparison:
             raise
         except Exception as error:
             raise Differs(f"it runs, but the term raises {error!r}") from error
-        if not torch.equal(state, generator.get_state()):
-            raise NotComparable("the term draws random numbers")
-        return (results,) if isinstance(results, Tensor) else results  # type: ignore[no-any-return]
+        return (results,) if isinstance(results, Tensor) else results
 
     def _spreads(self, run: Run) -> list[float]:
         """How far each of PyTorch's own results moves when its rounding errors change."""

@@ -193,7 +193,8 @@ def _ended_by(error: BaseException, run: Run, watcher: Watcher) -> Run:
         sign in str(error) for sign in _NOT_THE_CODES_FAULT
     ):
         return replace(run, kind="stopped")
-    doubt = "it depends on values" if isinstance(error, torch.linalg.LinAlgError) else watcher.doubt
+    singular = isinstance(error, torch.linalg.LinAlgError)  # type: ignore[attr-defined]
+    doubt = "it depends on values" if singular else watcher.doubt
     return replace(run, kind="raised", doubt=doubt, failed=watcher.failed, alone=watcher.alone)
 
 

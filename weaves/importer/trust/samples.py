@@ -109,7 +109,7 @@ def _reals(shape: tuple[int, ...], draw: Draw, generator: torch.Generator) -> to
 def _ends(datatype: Datatype, sizes: Mapping[Var, int], reach: int) -> tuple[int, int]:
     if datatype.kind == "bool":
         return 0, 1
-    low, high = (bound and bound.evaluate(sizes) for bound in (datatype.low, datatype.high))
+    low, high = (x.evaluate(sizes) if x else None for x in (datatype.low, datatype.high))
     if low is None:
         low = min(1, 1 if high is None else high) - reach
     return max(low, _INT64.min), min(max(low, 0) + reach if high is None else high, _INT64.max - 1)

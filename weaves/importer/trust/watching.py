@@ -83,7 +83,7 @@ class Watcher(TorchFunctionMode):
     per_call = budget.PER_CALL
 
     def __init__(self, stand_ins: StandIns) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self.entry: FrameType | None = None
         self.reached: dict[Origin | None, tuple[int, ...]] = {}
         self.last: Origin | None = None
@@ -181,7 +181,7 @@ class Meter(TorchFunctionMode):
     """Stops a constructor that takes far more memory than the budget, before it is written."""
 
     def __init__(self) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self._taken = 0
 
     def __torch_function__(
