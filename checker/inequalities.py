@@ -13,17 +13,26 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 from weaves.spec.sizes import Atom, Extremum, Monomial, Quotient, Size, divide_monomial
 
-_STEPS = 150
-_DEPTH = 5
+_STEPS = 60
+DEPTH = 5
+
+
+@dataclass
+class Effort:
+    """The steps left to one proof, over all its inequalities. Past them Z3 is quicker."""
+
+    steps: int = 250
 
 
 class Inequalities:
     """Polynomials known to be at least 0, and what follows for the atoms of `others` too."""
 
-    def __init__(self, facts: Iterable[Size], others: Iterable[Size] = ()) -> None:
+    def __init__(self, facts: Iterable[Size], others: Iterable[Size], effort: Effort) -> None:
+        self._effort = effort
         self._facts: list[Size] = []
         self._lower: dict[Atom, int] = {}
         self._steps = 0
@@ -38,10 +47,10 @@ class Inequalities:
             elif isinstance(atom, Extremum):
                 self._add_extremum(atom)
 
-    def show(self, size: Size) -> bool:
+    def show(self, size: Size, depth: int = DEPTH) -> bool:
         """Whether `size >= 0` was shown. `False` means only that it was not."""
         self._steps = _STEPS
-        return self._search(size, _DEPTH, ())
+        return self._search(size, depth, ())
 
     def _add(self, fact: Size) -> None:
         offset = fact.terms.get((), 0)
@@ -70,7 +79,7 @@ class Inequalities:
             self.divisors_positive = False
             return
         for bound in (1, 0, -1):
-            if self._lower.get(atom, -2) >= bound or self.show(numerator - divisor * bound):
+            if self._lower.get(atom, -2) >= bound or self.show(numerator - divisor * bound, 1):
                 self._raise_bound(atom, bound)
                 break
         self._add(numerator - divisor * quotient)
@@ -78,7 +87,7 @@ class Inequalities:
 
     def _add_extremum(self, atom: Extremum) -> None:
         for bound in (1, 0):
-            shown = [self.show(side - bound) for side in (atom.left, atom.right)]
+            shown = [self.show(side - bound, 1) for side in (atom.left, atom.right)]
             if any(shown) if atom.largest else all(shown):
                 self._raise_bound(atom, bound)
                 break
@@ -104,8 +113,11 @@ class Inequalities:
     def _search(self, size: Size, depth: int, used: tuple[tuple[int, Monomial], ...]) -> bool:
         if self._evident(size):
             return True
-        for use, reduced in self._reductions(size, used) if depth else ():
+        if not depth or min(self._steps, self._effort.steps) <= 0:
+            return False
+        for use, reduced in self._reductions(size, used):
             self._steps -= 1
+            self._effort.steps -= 1
             if self._steps < 0:
                 return False
             if self._search(reduced, depth - 1, (*used, use)):

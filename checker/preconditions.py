@@ -137,7 +137,12 @@ def _comparisons(condition: Condition) -> list[Condition]:
     suggested = []
     for atom in condition.size.atoms():
         if isinstance(atom, Quotient):
-            suggested.append(equal(atom.numerator % atom.divisor, 0))
+            divides = equal(max(atom.numerator, -atom.numerator, key=_sign) % atom.divisor, 0)
+            suggested += [divides, negation(divides)]
         elif not isinstance(atom, Var):
             suggested += [at_most(atom.left, atom.right), at_least(atom.left, atom.right)]
     return [*suggested, condition]
+
+
+def _sign(size: Size) -> int:
+    return size.ordered()[0][1]

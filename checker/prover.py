@@ -17,7 +17,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Sequence
 
-from weaves.checker.inequalities import Inequalities
+from weaves.checker.inequalities import DEPTH, Effort, Inequalities
 from weaves.spec.conditions import (
     FALSE,
     TRUE,
@@ -36,7 +36,7 @@ from weaves.spec.conditions import (
 from weaves.spec.errors import BadTerm
 from weaves.spec.sizes import AUXILIARY, Atom, Extremum, Quotient, Size, Var
 
-_GOALS = 60
+_GOALS = 30
 
 
 def proves(hypotheses: Sequence[Condition], claim: Condition) -> bool:
@@ -49,7 +49,7 @@ def proves(hypotheses: Sequence[Condition], claim: Condition) -> bool:
 
 class _Proof:
     def __init__(self) -> None:
-        self._goals = _GOALS
+        self._goals, self._effort = _GOALS, Effort()
         self._fresh = (Var(f"quotient {i}", AUXILIARY) for i in itertools.count())
 
     def show(self, known: Condition, claim: Condition) -> bool:
@@ -59,7 +59,7 @@ class _Proof:
         self._goals -= 1
         if self._goals < 0:
             return False
-        facts = _inequalities(parts, claim)
+        facts = _inequalities(parts, claim, self._effort)
         if _follows(facts, parts, claim):
             return True
         if isinstance(claim, AllOf):
@@ -76,7 +76,7 @@ class _Proof:
             bound for part in parts if (bound := _tightened(part, facts)) not in (None, *parts)
         ]:
             return self.show(all_of(known, *filter(None, tighter)), claim)
-        if any(_follows(facts, parts, negation(part)) for part in parts):
+        if any(_follows(facts, parts, negation(part), depth=2) for part in parts):
             return True
         return self._split(facts, known, claim)
 
@@ -120,24 +120,26 @@ class _Proof:
         return False
 
 
-def _inequalities(parts: Sequence[Condition], claim: Condition) -> Inequalities:
+def _inequalities(parts: Sequence[Condition], claim: Condition, effort: Effort) -> Inequalities:
     facts = []
     for part in parts:
         if isinstance(part, Comparison) and part.relation != "!=":
             facts += [part.size] if part.relation == ">=" else [part.size, -part.size]
-    return Inequalities(facts, [size for c in (claim, *parts) for size in sizes_in(c)])
+    return Inequalities(facts, [size for c in (claim, *parts) for size in sizes_in(c)], effort)
 
 
-def _follows(facts: Inequalities, parts: Sequence[Condition], claim: Condition) -> bool:
+def _follows(
+    facts: Inequalities, parts: Sequence[Condition], claim: Condition, depth: int = DEPTH
+) -> bool:
     if claim in parts:
         return True
     if not isinstance(claim, Comparison):
-        shown = (_follows(facts, parts, part) for part in claim.parts)
+        shown = (_follows(facts, parts, part, depth) for part in claim.parts)
         return all(shown) if isinstance(claim, AllOf) else any(shown)
     size = claim.size
     if claim.relation == "!=":
-        return facts.show(size - 1) or facts.show(-size - 1)
-    return facts.show(size) and (claim.relation == ">=" or facts.show(-size))
+        return facts.show(size - 1, depth) or facts.show(-size - 1, depth)
+    return facts.show(size, depth) and (claim.relation == ">=" or facts.show(-size, depth))
 
 
 def _tightened(part: Condition, facts: Inequalities) -> Condition | None:

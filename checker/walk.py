@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import TypeAlias, assert_never
+from typing import NamedTuple, TypeAlias, assert_never
 
 from weaves.checker import reach
 from weaves.checker.axis_rules import agreement, divides_by_nonzero, feeds, not_negative
@@ -13,8 +12,9 @@ from weaves.checker.obligations import Breach, Check, Obligation, Witness, rule,
 from weaves.checker.operator_rules import root_obligations
 from weaves.checker.reach import Reach
 from weaves.spec.arrays import Array, Arrays, Axis, Datatype, Shape
+from weaves.spec.caching import collector_paused
 from weaves.spec.conditions import FALSE, TRUE, Condition, all_of, negation
-from weaves.spec.hidden import parameters, weight_uses
+from weaves.spec.hidden import parameters_among, weight_uses
 from weaves.spec.nodes import (
     Assume,
     Block,
@@ -29,6 +29,7 @@ from weaves.spec.nodes import (
     Require,
     Scan,
     Weight,
+    distinct_nodes,
 )
 from weaves.spec.origins import Origin
 from weaves.spec.sizes import Quotient, Size
@@ -46,8 +47,7 @@ class Site:
     obligations: list[Obligation] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class Wire:
+class Wire(NamedTuple):
     """A wire's type under each condition on sizes; after a case split there are several."""
 
     types: Variants
@@ -55,8 +55,7 @@ class Wire:
     reach: Reach = Reach.ANY
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(NamedTuple):
     """What surrounds a part: the branches taken, the lifted axes and the blocks."""
 
     path: Condition = TRUE
@@ -75,47 +74,51 @@ Wires: TypeAlias = tuple[Wire, ...]
 
 def sites_of(root: Node) -> list[Site]:
     walk = _Walk()
-    walk.visit(root, tuple(Place().wire(array, (), Reach.ANY) for array in root.dom), Place())
+    walk.examine_inputs(root)
+    with collector_paused():
+        walk.visit(root, tuple(Place().wire(x, (), Reach.ANY) for x in root.dom), Place())
     return walk.sites + list(_ties(root))
 
 
 class _Walk:
     def __init__(self) -> None:
         self.sites: list[Site] = []
+        self._roots: dict[object, tuple[tuple[Reach, ...], Condition]] = {}
         self._examined: set[tuple[Condition, object]] = set()
+
+    def examine_inputs(self, root: Node) -> None:
+        origins = (node.origin for node in distinct_nodes(root) if node.origin)
+        self._site(Place(origin=next(origins, None)), (), (), root.dom)
 
     def visit(self, node: Node, wires: Wires, place: Place) -> Wires:
         if node.origin:
-            place = replace(place, origin=node.origin)
+            place = Place(place.path, place.lifts, place.blocks, node.origin)
         match node:
             case Broadcast():
-                wires = self._joined("W-COMPOSE", wires, node.dom, place, node)
-                seen = [reach.through(x, wire.reach) for x, wire in zip(node.inputs, wires)]
-                loose = [reached == Reach.LOOSE for reached in seen]
-                site = self._site(place, wires, root_obligations(node, loose), ())
-                reaches = reach.of_results(node, seen)
-                return tuple(place.wire(x, (site,), r) for x, r in zip(node.cod, reaches))
+                return self._root(node, self._joined("W-COMPOSE", wires, node.dom, place), place)
             case Rearrange():
-                wires = self._joined("W-COMPOSE", wires, node.dom, place, ())
-                return tuple(wires[pick] for pick in node.picks)
+                wires = self._joined("W-COMPOSE", wires, node.dom, place)
+                return tuple([wires[pick] for pick in node.picks])
             case Compose():
                 for part in node.parts:
                     wires = self.visit(part, self._counted(wires, part, place), place)
                 return wires
             case Product():
-                rest = iter(wires)
-                shares = [(p, tuple(itertools.islice(rest, len(p.dom)))) for p in node.parts]
-                return tuple(w for part, share in shares for w in self.visit(part, share, place))
+                results: Wires = ()
+                for part in node.parts:
+                    results += self.visit(part, wires[: len(part.dom)], place)
+                    wires = wires[len(part.dom) :]
+                return results
             case Lift():
                 self._site(place, (), (), node.axes)
-                return self.visit(node.body, wires, replace(place, lifts=place.lifts + node.axes))
+                return self.visit(node.body, wires, place._replace(lifts=place.lifts + node.axes))
             case Block():
                 return self.visit(
-                    node.body, wires, replace(place, blocks=(*place.blocks, node.title))
+                    node.body, wires, place._replace(blocks=(*place.blocks, node.title))
                 )
             case Declare():
                 results = self.visit(node.body, wires, place)
-                return self._joined("W-OUTPUT", results, node.cod, place, ())
+                return self._joined("W-OUTPUT", results, node.cod, place)
             case Scan():
                 return self._scan(node, wires, place)
             case Cases():
@@ -126,22 +129,25 @@ class _Walk:
             case Assume():
                 return ()
             case Weight():
-                return (
-                    place.wire(node.array, (self._site(place, (), (), node.array),), Reach.ANY),
-                )
+                return (place.wire(node.array, self._site(place, (), (), node.array), Reach.ANY),)
             case _:
                 assert_never(node)
 
     def _site(
         self, place: Place, wires: Wires, obligations: Iterable[Obligation], sized: object
-    ) -> int:
-        """Record a site, with the rules on any sizes in `sized` that are new on this path."""
-        upstream = tuple(source for wire in wires for source in wire.sources)
-        needs = [*self._sizes(sized, place.path), *obligations]
+    ) -> tuple[int, ...]:
+        """Record a site, with the rules on any sizes in `sized` that are new on this path.
+
+        Gives the sites that what it makes comes from.
+        """
+        upstream = tuple({source: None for wire in wires for source in wire.sources})
+        needs = [*(self._sizes(sized, place.path) if sized else ()), *obligations]
+        if not needs and len(upstream) <= 1:
+            return upstream
         if place.path != TRUE:
             needs = [replace(need, given=all_of(place.path, need.given)) for need in needs]
         self.sites.append(Site(place.origin, place.blocks, upstream, needs))
-        return len(self.sites) - 1
+        return (len(self.sites) - 1,)
 
     def _sizes(self, sized: object, path: Condition) -> Iterator[Obligation]:
         parts = list(parts_of(sized, opaque=Datatype))
@@ -162,24 +168,40 @@ class _Walk:
         self._examined.add((path, key))
         return True
 
-    def _joined(
-        self, label: str, wires: Wires, expected: Arrays, place: Place, sized: object
-    ) -> Wires:
+    def _root(self, root: Broadcast, wires: Wires, place: Place) -> Wires:
+        """A root that layers share is examined once, since its obligations are the same."""
+        key = id(root), id(place.path), tuple([wire.reach for wire in wires])
+        if key in self._roots:
+            sources = wires[0].sources if len(wires) == 1 else self._site(place, wires, (), ())
+        else:
+            seen = [reach.through(x, wire.reach) for x, wire in zip(root.inputs, wires)]
+            loose = [reached == Reach.LOOSE for reached in seen]
+            sources = self._site(place, wires, root_obligations(root, loose), root)
+            self._roots[key] = reach.of_results(root, seen), place.path
+        return tuple([place.wire(x, sources, r) for x, r in zip(root.cod, self._roots[key][0])])
+
+    def _joined(self, label: str, wires: Wires, expected: Arrays, place: Place) -> Wires:
         """`wires` as the `expected` arrays, with the obligations that this takes."""
-        self._site(place, (), (), (expected, sized))
-        joined = []
-        for wire, array in zip(wires, expected):
-            target = place.wire(array, wire.sources, wire.reach)
-            if wire.types != target.types:
-                needs = [
-                    replace(need, given=all_of(condition, need.given))
-                    for condition, given in wire.types
-                    for need in feeds(label, given, target.types[0][1], wire.reach == Reach.LOOSE)
-                ]
-                exact = all(given.datatype == array.datatype for _, given in wire.types)
-                site = self._site(place, (wire,), needs, ())
-                target = Wire(target.types, (site,), wire.reach if exact else Reach.LOOSE)
-            joined.append(target)
+        joined = list(wires)
+        for i, (wire, array) in enumerate(zip(wires, expected)):
+            types = wire.types
+            if (
+                len(types) == 1
+                and not place.lifts
+                and (types[0][1] is array or types[0][1] == array)
+            ):
+                continue
+            target = array.with_axes(place.lifts)
+            loose = wire.reach == Reach.LOOSE
+            needs = [
+                replace(need, given=all_of(condition, need.given))
+                for condition, given in types
+                for need in feeds(label, given, target, loose)
+            ]
+            exact = all(given.datatype == array.datatype for _, given in types)
+            self._site(place, (), (), array)
+            sources = self._site(place, (wire,), needs, ())
+            joined[i] = place.wire(array, sources, wire.reach if exact else Reach.LOOSE)
         return tuple(joined)
 
     @rule("W-COMPOSE")
@@ -192,17 +214,18 @@ class _Walk:
             "mend the term file",
         )
         site = self._site(place, wires, together([Check("W-COMPOSE", FALSE, lambda _: breach)]), ())
-        return tuple(place.wire(array, (site,), Reach.LOOSE) for array in part.dom)
+        return tuple(place.wire(array, site, Reach.LOOSE) for array in part.dom)
 
     def _scan(self, scan: Scan, wires: Wires, place: Place) -> Wires:
-        wires = self._joined("W-COMPOSE", wires, scan.dom, place, scan.axis)
+        self._site(place, (), (), scan.axis)
+        wires = self._joined("W-COMPOSE", wires, scan.dom, place)
         inner = tuple(
             place.wire(array, wire.sources, wire.reach if i >= scan.carried else Reach.LOOSE)
             for i, (array, wire) in enumerate(zip(scan.body.dom, wires))
         )
         results = self.visit(scan.body, inner, place)
         count = scan.carried
-        carried = self._joined("W-CARRY", results[:count], scan.body.dom[:count], place, ())
+        carried = self._joined("W-CARRY", results[:count], scan.body.dom[:count], place)
         at = len(place.lifts) + scan.depth
 
         def stacked(wire: Wire) -> Wire:
@@ -210,15 +233,15 @@ class _Walk:
             breach = Breach("a scan stacks an array with too few axes", "", "mend the term file")
             checks = (Check("W-COMPOSE", negation(when), lambda _: breach) for when in shallow)
             site = self._site(place, (wire,), together(checks), ())
-            return Wire(with_axes(wire.types, (scan.axis,), at), (site,), wire.reach)
+            return Wire(with_axes(wire.types, (scan.axis,), at), site, wire.reach)
 
-        return (*(replace(w, reach=Reach.LOOSE) for w in carried), *map(stacked, results[count:]))
+        return (*(w._replace(reach=Reach.LOOSE) for w in carried), *map(stacked, results[count:]))
 
     def _cases(self, cases: Cases, wires: Wires, place: Place) -> Wires:
         self._site(place, (), (), cases.condition)
         conditions = cases.condition, negation(cases.condition)
         then, otherwise = (
-            self.visit(branch, wires, replace(place, path=all_of(place.path, condition)))
+            self.visit(branch, wires, place._replace(path=all_of(place.path, condition)))
             for branch, condition in zip((cases.then, cases.otherwise), conditions)
         )
 
@@ -261,9 +284,10 @@ def _required(statement: Require) -> Iterator[Obligation]:
 
 @rule("W-TIE")
 def _ties(root: Node) -> Iterator[Site]:
-    firsts = parameters(root)
+    uses = list(weight_uses(root))
+    firsts = parameters_among(uses)
     mixed = Breach("tied weights differ in datatype", "", "give them one datatype")
-    for weight, repeats in weight_uses(root):
+    for weight, repeats in uses:
         first, other = firsts[weight.key].stacked, weight.array.with_axes(repeats)
         checks = list(agreement("W-TIE", first.shape, other.shape, identity=False))
         if first.datatype != other.datatype:

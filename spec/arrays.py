@@ -56,7 +56,7 @@ UNIT = Axis(ONE)
 
 
 def volume(shape: Shape) -> Size:
-    return product(axis.size for axis in shape)
+    return product([axis.size for axis in shape])
 
 
 def render_shape(shape: Shape, name: Namer = plain_name) -> str:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from weaves.spec.sizes import ZERO, Namer, Size, Var, plain_name
+from weaves.spec.sizes import ZERO, Namer, Size, Var, plain_name, remembered
 
 Relation: TypeAlias = Literal[">=", "==", "!="]
 
@@ -44,6 +44,7 @@ def _stands(value: int, relation: Relation) -> bool:
     return value >= 0 if relation == ">=" else (value == 0) == (relation == "==")
 
 
+@remembered
 def compare(size: Size, relation: Relation) -> Condition:
     """`size` against 0, in normal form."""
     if size.constant is not None:
@@ -79,7 +80,7 @@ def _joined(kind: type[AllOf] | type[AnyOf], parts: tuple[Condition, ...]) -> Co
     decisive = FALSE if kind is AllOf else TRUE
     flat: dict[Condition, None] = {}
     for part in parts:
-        if part == decisive:
+        if not isinstance(part, Comparison) and part == decisive:
             return decisive
         flat.update(dict.fromkeys(part.parts if isinstance(part, kind) else (part,)))
     return next(iter(flat)) if len(flat) == 1 else kind(tuple(flat))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -57,8 +57,12 @@ def weight_uses(root: Node) -> Iterator[tuple[Weight, Shape]]:
 
 def parameters(root: Node) -> dict[Var, Parameter]:
     """The weights of `root` by key, in order of first use. Tied ones appear once."""
+    return parameters_among(weight_uses(root))
+
+
+def parameters_among(uses: Iterable[tuple[Weight, Shape]]) -> dict[Var, Parameter]:
     first: dict[Var, tuple[Weight, Shape]] = {}
-    for weight, repeats in weight_uses(root):
+    for weight, repeats in uses:
         if weight.key.name.split(".").count("*") != len(repeats):
             raise BadTerm(
                 f"the weight `{weight.key.name}` is inside {len(repeats)} repeated blocks, "

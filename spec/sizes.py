@@ -14,6 +14,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 from weaves.spec.errors import BadTerm
@@ -113,7 +114,7 @@ class Size:
         if isinstance(value, Size):
             return value
         if isinstance(value, int):
-            return _SMALL.get(value) or Size({(): int(value)})
+            return _SMALL.get(value) or _number(value)
         return Size({(value,): 1})
 
     @property
@@ -166,34 +167,19 @@ class Size:
         return Size, (self.terms,)  # the cached hash does not carry over to another process
 
     def __add__(self, other: Size | int) -> Size:
-        if not isinstance(other, Size | int):
-            return NotImplemented
-        terms = dict(self.terms)
-        for monomial, factor in Size.of(other).terms.items():
-            terms[monomial] = terms.get(monomial, 0) + factor
-        return Size(terms)
+        return _sum(self, other, 1) if isinstance(other, (Size, int)) else NotImplemented
 
     def __mul__(self, other: Size | int) -> Size:
-        if not isinstance(other, Size | int):
-            return NotImplemented
-        other = Size.of(other)
-        if len(self.terms) * len(other.terms) > MAX_WEIGHT:
-            raise BadTerm(f"a size has more than {MAX_WEIGHT} parts when written out")
-        terms: dict[Monomial, int] = {}
-        for left, a in self.terms.items():
-            for right, b in other.terms.items():
-                both = tuple(sorted(left + right, key=atom_key)) if left and right else left + right
-                terms[both] = terms.get(both, 0) + a * b
-        return Size(terms)
+        return _times(self, other) if isinstance(other, (Size, int)) else NotImplemented
 
     __radd__ = __add__
     __rmul__ = __mul__
 
     def __neg__(self) -> Size:
-        return Size({monomial: -factor for monomial, factor in self.terms.items()})
+        return _times(self, -1)
 
     def __sub__(self, other: Size | int) -> Size:
-        return self + -other if isinstance(other, Size | int) else NotImplemented
+        return _sum(self, other, -1) if isinstance(other, (Size, int)) else NotImplemented
 
     def __rsub__(self, other: int) -> Size:
         return -self + other
@@ -273,6 +259,36 @@ _SMALL = {value: Size({(): value}) for value in range(-1, 9)}
 ZERO, ONE = _SMALL[0], _SMALL[1]
 
 
+# A model's layers repeat, and so does the arithmetic on their sizes.
+remembered = lru_cache(maxsize=2**14)
+
+
+@remembered
+def _sum(left: Size, right: Size | int, sign: int) -> Size:
+    terms = dict(left.terms)
+    for monomial, factor in Size.of(right).terms.items():
+        terms[monomial] = terms.get(monomial, 0) + sign * factor
+    return Size(terms)
+
+
+@remembered
+def _times(left: Size, right: Size | int) -> Size:
+    right = Size.of(right)
+    if len(left.terms) * len(right.terms) > MAX_WEIGHT:
+        raise BadTerm(f"a size has more than {MAX_WEIGHT} parts when written out")
+    terms: dict[Monomial, int] = {}
+    for ours, a in left.terms.items():
+        for theirs, b in right.terms.items():
+            both = tuple(sorted(ours + theirs, key=atom_key)) if ours and theirs else ours + theirs
+            terms[both] = terms.get(both, 0) + a * b
+    return Size(terms)
+
+
+@remembered
+def _number(value: int) -> Size:
+    return Size({(): int(value)})
+
+
 def product(sizes: Iterable[Size]) -> Size:
     return math.prod(sizes, start=ONE)
 
@@ -294,6 +310,7 @@ def minimum(left: Size | int, right: Size | int) -> Size:
     return _extremum(False, Size.of(left), Size.of(right))
 
 
+@remembered
 def _extremum(largest: bool, left: Size, right: Size) -> Size:
     gap = (left - right).constant
     if gap is not None:
@@ -305,6 +322,7 @@ def _extremum(largest: bool, left: Size, right: Size) -> Size:
     return Size.of(Extremum(largest, *sorted((left, right), key=lambda size: size.key)))
 
 
+@remembered
 def _quotient(numerator: Size, divisor: Size) -> Size:
     """The normal form of a floor quotient; equal to it wherever the divisor is not 0."""
     if divisor == ZERO:

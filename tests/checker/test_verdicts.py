@@ -10,6 +10,10 @@ import z3
 import weaves as wv
 from weaves.checker import decisions, solver
 from weaves.models.gpt2 import LIMITS, gpt2
+from weaves.spec.arrays import REAL, Array, Axis
+from weaves.spec.nodes import Broadcast, Compose, Operand, Weave, identity
+from weaves.spec.operators import Contract
+from weaves.spec.sizes import Var
 
 WINDOW = wv.reindex("n -> o k", n="s*o + k")
 CONV = WINDOW.configure(o="(n - k)//s + 1")
@@ -184,3 +188,17 @@ def test_only_a_written_assumption_lets_a_size_be_zero():
 def test_a_size_in_a_file_cannot_be_taken_for_a_coordinate():
     past = wv.reindex("n -> m", n="m + 1", m="n", where="m >= 0")
     assert wv.check(wv.loads(wv.dumps(past).replace('"n"', '"p 0"'))).verdict == "refuted"
+
+
+def test_a_nameless_axis_does_not_hide_two_that_differ():
+    q, k = Axis.free(Var("q")), Axis.free(Var("k"))
+    inputs = tuple(Operand(REAL, Weave((axis,), (0,))) for axis in (Axis(q.size), q, k))
+    three = wv.Term(Broadcast(Contract(((0,),) * 3), (), inputs, (Weave(()),)))
+    assert wv.check(three, assume=["q == k"]).counterexamples[0].rule == "W-AXIS"
+
+
+def test_one_name_does_not_hide_factors_in_two_orders():
+    q, k = Axis.free(Var("q")), Axis.free(Var("k"))
+    axes = (Axis(q.size * k.size, Var("x"), factors) for factors in ((q, k), (k, q)))
+    chain = Compose(tuple(identity((Array(REAL, (axis,)),)) for axis in axes))
+    assert wv.check(wv.Term(chain)).counterexamples[0].rule == "W-ORDER"

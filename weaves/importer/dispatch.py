@@ -100,7 +100,10 @@ class Interceptor(TorchFunctionMode):
 def _undispatched(function: types.FunctionType) -> Callable[..., Any]:
     """A copy of `function` that does not hand itself back to the function mode."""
     checks = ("has_torch_function", "has_torch_function_unary", "has_torch_function_variadic")
-    namespace = function.__globals__ | dict.fromkeys(checks, lambda *_: False)
+    never = dict.fromkeys(checks, lambda *_: False)
+    namespace = function.__globals__ | never
+    if namespace.get("overrides") is torch.overrides:
+        namespace["overrides"] = types.SimpleNamespace(**vars(torch.overrides) | never)
     namespace |= shims.stand_ins(namespace)
     copy = types.FunctionType(
         function.__code__, namespace, None, function.__defaults__, function.__closure__
@@ -155,7 +158,7 @@ def _run(
             reason = f"`{path.operation}` is not followed with these arguments ({error!r})"
             raise Unsupported(reason) from error
         if in_place or target:
-            return wrap(_written(values[0] if in_place else target, result))
+            return wrap(_written(values[0] if in_place else target, result, values))
         result = _laid_out(known, result, values)
         if real and constants:
             _remember(path, result, real, *constants)
@@ -164,7 +167,7 @@ def _run(
         path.operation = ""
 
 
-def _written(target: Any, result: Value) -> Value:
+def _written(target: Any, result: Value, operands: list[Value]) -> Value:
     path = current()
     if not isinstance(target, Value):
         raise Unsupported("`out=` with several tensors is not followed")
@@ -172,14 +175,17 @@ def _written(target: Any, result: Value) -> Value:
         path.fail(f"a result of {result.dtype} cannot be stored as {target.dtype}")
     if not path.operation.endswith("_"):
         same = result.rank == target.rank and all_of(*map(equal, result.sizes, target.sizes))
-        if not (same and path.decide(same)):
-            raise Unsupported("an `out=` tensor that has to be resized is not followed")
+        if not (same and path.decide(same)) or result.dtype != target.dtype:
+            raise Unsupported("an `out=` tensor of another shape or dtype is not followed")
     with path.unsuspecting():
         stretches_to(result.dims, target.dims, "the result")
     path.need(
         all_of(*map(equal, result.sizes, target.sizes)),
         f"the result {result} does not fit {target}",
     )
+    for operand in operands:
+        if operand is not target:
+            views.need_apart(target, operand)
     views.write(target, result)
     return target
 
@@ -191,8 +197,10 @@ def _laid_out(known: Operation, result: Any, arguments: list[Value]) -> Any:
         items = [_laid_out(known, item, arguments) for item in result]
         return type(result)(*items) if hasattr(result, "_make") else type(result)(items)
     fresh = result.copy()
-    if known.layout == "contiguous" or (
-        known.layout == "usual" and all(x.layout.plain for x in arguments)
+    if (
+        known.layout == "contiguous"
+        or not fresh.rank
+        or (known.layout == "usual" and all(x.layout.plain for x in arguments))
     ):
         fresh.layout = layouts.contiguous(fresh.sizes)
     elif known.layout == "elementwise":
@@ -215,7 +223,7 @@ def _constants(path: Path, call: tuple[Any, dict[str, Any]]) -> tuple[Any, dict[
         if isinstance(argument, torch.Tensor):
             if (known := path.concrete.get(unwrap(argument).wire)) is None:
                 raise _NotConstant
-            return known.clone()
+            return known.to(argument.dtype, copy=True)
         if any(isinstance(leaf, SymbolicInt | SymbolicFloat) for leaf in leaves(argument)):
             raise _NotConstant
         return type(argument)(map(real, argument)) if type(argument) in (list, tuple) else argument

@@ -11,6 +11,7 @@ from weaves.importer.assembling import assembled
 from weaves.importer.exploring import explore
 from weaves.importer.program import Program
 from weaves.spec.assumptions import Assumptions
+from weaves.spec.caching import collector_paused
 from weaves.spec.conditions import TRUE, Condition
 from weaves.spec.errors import BadInput
 from weaves.spec.hidden import parameters
@@ -36,8 +37,9 @@ class Imported:
 
 
 def imported(program: Program) -> Imported:
-    shared, endings = explore(program)
-    node = assembled(shared, endings, len(program.inputs))
+    with collector_paused():
+        shared, endings = explore(program)
+        node = assembled(shared, endings, len(program.inputs))
     used = {parameter.name for parameter in parameters(node).values()}
     return Imported(
         node,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from weaves.importer.pairing import suspect_identity
+from weaves.importer.pairing import firmed, suspect_identity
 from weaves.importer.path import current
 from weaves.importer.pointwise import declared
 from weaves.importer.signals import Unsupported
@@ -40,7 +40,9 @@ def hold_to(values: Sequence[Value], written: Sequence[ArrayText]) -> None:
         if value.rank != len(text.axes):
             path.suspect(FALSE, message, "W-OUTPUT")
             continue
-        for dim, axis in sorted(zip(value.dims, text.axes), key=lambda pair: not pair[1].size.var):
+        for dim, axis in sorted(
+            zip(firmed(value.dims, text.axes), text.axes), key=lambda pair: not pair[1].size.var
+        ):
             _hold_axis(dim, axis, known, found, message)
         if text.datatype and text.datatype.kind != value.datatype.kind:
             path.suspect(FALSE, f"{message}, and it is {value.dtype}", "W-OUTPUT")

@@ -36,17 +36,27 @@ def _quoted(axis: Axis) -> str:
     return f"`{axis.render()}`"
 
 
-def suspect_identity(a: Axis, b: Axis, label: str = "W-AXIS", verb: str = "is paired with") -> None:
-    """Report `a` and `b` where they have one size, and are different axes or differently ordered.
+def firmed(shape: Shape, other: Shape) -> Shape:
+    """`shape`, with a name that comes only from a size made binding if it is out of place.
 
-    A name that comes only from a size counts just where no test at other sizes could tell.
+    That is so when `other`, lined up from the right, has that axis somewhere else, and unmatched.
     """
+    if all(not axis.name or _is_strong(axis) for axis in shape):
+        return shape
+    ours, theirs = ([resolved(axis).name for axis in reversed(s)] for s in (shape, other))
+    unmatched = {name for i, name in enumerate(theirs) if name and ours[i : i + 1] != [name]}
+    facing = [i < len(other) and other[-1 - i].size != ONE for i in range(len(shape))]
+    misplaced = [
+        f and n in unmatched and n != theirs[i] for i, (n, f) in enumerate(zip(ours, facing))
+    ]
+    return tuple(resolved(axis) if wrong else axis for axis, wrong in zip(shape, misplaced[::-1]))
+
+
+def suspect_identity(a: Axis, b: Axis, label: str = "W-AXIS", verb: str = "is paired with") -> None:
+    """Report `a` and `b` where they have one size, but differ in identity or in order."""
+    if a == b or any(axis.name and not _is_strong(axis) for axis in (a, b)):
+        return
     path, same_size = current(), equal(a.size, b.size)
-    if a == b or not ((a.name or a.factors) and (b.name or b.factors)):
-        return
-    weak = any(axis.name and not _is_strong(axis) for axis in (a, b))
-    if weak and not path.shared.entails(TRUE, same_size):
-        return
     for check in same_identity(resolved(a), resolved(b), label):
         why = "in another order" if check.rule == "W-ORDER" else "a different axis"
         message = f"axis {_quoted(a)} {verb} {_quoted(b)}, which is {why}"
@@ -100,6 +110,7 @@ def broadcast_dims(shapes: Sequence[Shape]) -> Shape:
     longest, *others = sorted(shapes, key=len, reverse=True)
     dims = list(longest)
     for shape in others:
+        dims, shape = list(firmed(tuple(dims), shape)), firmed(shape, tuple(dims))
         for i in range(-len(shape), 0):
             if dims[i].is_ellipsis != shape[i].is_ellipsis:
                 raise Unsupported("this broadcast depends on how many axes `...` stands for")
@@ -120,7 +131,7 @@ def stretches_to(source: Shape, target: Shape, what: str) -> None:
     path = current()
     if len(source) > len(target):
         path.fail(f"{what} has {len(source)} dimensions, but only {len(target)} fit", "W-BROADCAST")
-    for a, b in zip(reversed(target), reversed(source)):
+    for a, b in zip(reversed(firmed(target, source)), reversed(firmed(source, target))):
         if a != b and b.size != ONE and not (a.size != b.size and path.knows(equal(b.size, 1))):
             if a.is_ellipsis or b.is_ellipsis:
                 raise Unsupported("this broadcast depends on how many axes `...` stands for")

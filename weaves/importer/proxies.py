@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 import torch
 
-from weaves.importer import shims
+from weaves.importer import frames, shims
 from weaves.importer.constants import lifted
 from weaves.importer.signals import Unsupported
 from weaves.importer.symbols import SymbolicFloat, SymbolicShape, unwrap_number, value_of, wrap_size
@@ -57,6 +57,11 @@ class Proxy(torch.Tensor):
         return (
             torch.Size(sizes) if all(type(size) is int for size in sizes) else SymbolicShape(sizes)
         )
+
+    @property
+    def is_meta(self) -> bool:  # type: ignore[override]
+        """True to torch's initialisers alone, which then skip their loops on values."""
+        return frames.caller().f_globals.get("__name__") == "torch.nn.init"
 
     def size(self, dim: Any = None) -> Any:
         return self.shape if dim is None else self.shape[dim]

@@ -185,7 +185,7 @@ def ratio_of(number: Any) -> tuple[Size, Size]:
     """
     if isinstance(number, Size | int):
         return Size.of(number), ONE
-    if isinstance(number, float) and math.isfinite(number):
+    if type(number) is float and math.isfinite(number):
         top, bottom = Fraction(number).as_integer_ratio()
         return Size.of(top), Size.of(bottom)
     if isinstance(number, SymbolicFloat) and number.function == "div":

@@ -153,11 +153,15 @@ class Value:
         As in PyTorch, a scalar accepts 0 and -1.
         """
         dim, count = dim if type(dim) is int else value_of(dim), max(1, self.rank + extra)
-        if not -count <= dim < count:
+        if not -count <= dim < count and not any(axis.is_ellipsis for axis in self.dims):
             self.path.fail(
                 f"dimension {dim} is out of range for a tensor of {self.rank} dimensions"
             )
-        passed = self.dims[: dim + 1 - extra] if dim >= 0 else self.dims[self.rank + dim + extra :]
+        passed = (
+            self.dims[: dim + 1 - extra]
+            if dim >= 0
+            else self.dims[max(0, self.rank + dim + extra) :]
+        )
         if any(axis.is_ellipsis for axis in passed):
             raise Unsupported(f"dimension {dim} depends on how many axes `...` stands for")
         return dim % count
