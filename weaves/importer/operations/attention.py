@@ -80,7 +80,11 @@ def scaled_dot_product_attention(
         path.fail(f"queries, keys and values must have at least {2 + enable_gqa} dimensions")
     if mask and mask.dtype not in (torch.bool, torch.float32, query.dtype):
         path.fail(f"the mask must be boolean or of the queries' dtype, not {mask.dtype}")
-    follow_only(positive(*query.sizes, *key.sizes, *value.sizes), "on empty tensors")
+    if not path.decide(positive(query.sizes[-2], *value.sizes)):  # PyTorch then checks no more
+        return pointwise.full((*query.dims[:-1], value.dims[-1]), 0, query.dtype)
+    if enable_gqa or scale is None:
+        divisors = (query.sizes[-1], *(x.sizes[-3] for x in (query, key) if enable_gqa))
+        follow_only(positive(*divisors), "with no features or no heads")
     need_real(query)
     if mask and (is_causal or (mask.rank < 2 and query.rank == 4)):
         refuse("with this mask, which only some of PyTorch's kernels take")

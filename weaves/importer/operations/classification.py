@@ -7,9 +7,11 @@ from functools import reduce
 
 import torch
 
-from weaves.importer import algebra, movement
+from weaves.importer import algebra, movement, views
+from weaves.importer.layouts import unknown_layout
 from weaves.importer.operations.demands import (
     follow_only,
+    laid,
     need_one_dtype,
     need_rank,
     need_real,
@@ -159,7 +161,7 @@ def nll_loss(
     return _likelihood(input, target, weight, reduction, ignore_index)
 
 
-@operation("cross_entropy_loss", layout="usual")
+@operation("cross_entropy_loss", layout="own")
 def cross_entropy(
     input: Value,
     target: Value,
@@ -176,7 +178,7 @@ def cross_entropy(
     if not target.dtype.is_floating_point:
         if input.rank == target.rank == 1 and path.decide(equal(input.sizes[0], target.sizes[0])):
             path.fail("a target of the input's shape must hold probabilities")
-        return _likelihood(logs, target, weight, reduction, ignore_index, smoothing)
+        return views.fresh(_likelihood(logs, target, weight, reduction, ignore_index, smoothing))
     need_shape(target, input.dims, "a target of probabilities")
     path.need(at_most(ignore_index, -1), "`ignore_index` cannot be used with probabilities")
     follow_only(positive(*input.sizes), "with probabilities on an empty input")
@@ -185,7 +187,9 @@ def cross_entropy(
         if smoothing:
             target = target * (1 - smoothing) + apply("div", smoothing, input.sizes[at])
         terms = logs * target * spread if spread else logs * target
-        return reduced(-algebra.folded("sum", terms, [at]), reduction)
+        result = reduced(-algebra.folded("sum", terms, [at]), reduction)
+    known = reduction != NONE or target.layout.plain
+    return views.fresh(result) if known else laid(result, unknown_layout(path.operation))
 
 
 @operation("multi_margin_loss", layout="contiguous")

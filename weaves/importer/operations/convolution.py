@@ -16,6 +16,7 @@ from weaves.importer.operations.demands import (
     need_one_dtype,
     need_rank,
     need_shape,
+    not_implemented,
     per_axis,
     positive,
     refuse,
@@ -27,7 +28,7 @@ from weaves.importer.path import current
 from weaves.importer.registry import operation
 from weaves.importer.values import Extent, Value
 from weaves.spec.arrays import UNIT, Axis
-from weaves.spec.conditions import all_of, any_of, at_least, at_most, equal
+from weaves.spec.conditions import TRUE, all_of, any_of, at_least, at_most, equal
 from weaves.spec.sizes import ONE, ZERO, Size
 
 
@@ -44,11 +45,9 @@ def _check(count: int, x: Value, weight: Value, bias: Value | None, groups: Size
     if not path.knows(positive(*x.sizes[-count:])):
         follow_only(positive(*x.sizes[:-count]), "on an empty batch of empty images")
         path.need(positive(*x.sizes[-count:]), f"the input {x} has an empty spatial axis")
-    if not x.dtype.is_floating_point or any(y and y.dtype != x.dtype for y in (weight, bias)):
-        follow_only(positive(x.numel), "on empty tensors of these dtypes")
     need_one_dtype(x, weight, bias)
     if x.dtype == torch.bool:
-        path.fail("it is not implemented for torch.bool")
+        not_implemented(x)
 
 
 def _steps(count: int, stride: Any, dilation: Any) -> tuple[tuple[Size, ...], tuple[Size, ...]]:
@@ -110,6 +109,8 @@ def convolution(
     groups: Extent = 1,
 ) -> Value:
     path, groups = current(), Size.of(groups)
+    if bias and bias.dtype != input.dtype and isinstance(padding, str):
+        refuse("with a bias of another dtype, which only some kernels refuse")
     _check(count, input, weight, bias, groups)
     channels, each = input.dims[-count - 1], weight.dims[1]
     wanted = each if groups == ONE else Axis(each.size * groups)
@@ -154,9 +155,10 @@ def transposed_convolution(
     """A convolution with the flipped kernel, over the input with zeros between its elements."""
     path, groups = current(), Size.of(groups)
     _check(count, input, weight, bias, groups)
-    follow_only(positive(input.numel), "on an empty batch")
+    follow_only(positive(*input.sizes[-count - 1 :]), "on empty samples")
+    filled = path.decide(positive(*input.sizes))  # an empty batch never reaches a kernel
     if not input.dtype.is_floating_point and input.dtype != torch.int64:
-        path.fail(f"it is not implemented for {input.dtype}")
+        not_implemented(input)
     matched(input.dims[-count - 1], weight.dims[0], "the input's channels and the weight's")
     strides, dilations = _steps(count, stride, dilation)
     pads, extras = _padding(count, padding), _padding(count, output_padding, "output_padding")
@@ -166,13 +168,14 @@ def transposed_convolution(
     ):
         axis = input.dims[at]
         path.need(
-            any_of(at_most(extra + 1, s), at_most(extra + 1, d)),
+            any_of(at_most(extra + 1, s), at_most(extra + 1, d)) if filled else TRUE,
             "`output_padding` must be smaller than the stride or the dilation",
         )
         size = (axis.size - 1) * s - 2 * p + d * (k - 1) + extra + 1
-        least = int(input.dtype in (torch.float64, torch.int64))
+        least = int(filled and input.dtype in (torch.float64, torch.int64))
         path.need(at_least(size, least), f"the output for axis `{axis.render()}` would be empty")
-        follow_only(positive(size), "to an empty output, which only some kernels refuse")
+        if filled:
+            follow_only(positive(size), "to an empty output, which only some kernels refuse")
         slides.append(Slide(Axis(size), k, ONE, d, d * (k - 1) - p, True))
         spread = spread if s == ONE else _spaced(spread, at, s)
     each, grouped = weight.sizes[0] // groups, groups != ONE
@@ -190,10 +193,8 @@ def transposed_convolution(
 def _spaced(x: Value, at: int, step: Size) -> Value:
     """`x` with `step - 1` zeros after each element along `at`."""
     before, after = x.dims[:at], x.dims[at + 1 :]
-    formulas: list[movement.Formula] = [({i + (i > at): 1}, 0) for i in range(x.rank)]
-    apart = movement.reindexed(
-        x, (*before, x.dims[at], step, *after), formulas, [({at + 1: -1}, 0)]
-    )
+    dims, single = (*before, x.dims[at], step, *after), movement.with_unit(x, at + 1)
+    apart = movement.reindexed(single, dims, movement.kept(single.rank), padded=[at + 1])
     return movement.reshaped(apart, (*before, Axis(x.sizes[at] * step), *after))
 
 

@@ -25,12 +25,23 @@ def need_rank(x: Value, name: str, *ranks: int) -> None:
 def need_one_dtype(*values: Value | None) -> None:
     dtypes = dict.fromkeys(str(x.dtype) for x in values if x)
     if len(dtypes) > 1:
+        _follow_only_filled(*filter(None, values))
         current().fail(f"the tensors must have one dtype, not {' and '.join(dtypes)}")
 
 
 def need_real(x: Value) -> None:
     if not x.dtype.is_floating_point:
-        current().fail(f"it is not implemented for {x.dtype}")
+        not_implemented(x)
+
+
+def not_implemented(*values: Value) -> NoReturn:
+    _follow_only_filled(*values)
+    current().fail(f"it is not implemented for {values[0].dtype}")
+
+
+def _follow_only_filled(*values: Value) -> None:
+    """Some kernels return before they look at the dtypes of empty tensors."""
+    follow_only(positive(*(size for x in values for size in x.sizes)), "on these dtypes if empty")
 
 
 def need_shape(x: Value, dims: Sequence[Axis], name: str) -> None:

@@ -100,10 +100,25 @@ def einsum(equation: str, tensors: Sequence[Value], *, path: Any = None) -> Valu
         (dict(zip(row, x.sizes)), x.layout) for x, row in zip(operands, rows, strict=True)
     )
     summed, sizes = [label for label in axes if label not in kept], result.sizes
-    return laid(result, Layout(lambda: _placement(first, second, kept, summed, sizes)))
+    dense = _in_order(first, second, kept)
+    return laid(result, Layout(lambda: _placement(first, second, kept, summed, sizes), dense))
 
 
 _Labelled: TypeAlias = tuple[dict[Label, Size], Layout]
+
+
+def _in_order(a: _Labelled, b: _Labelled, kept: list[Label]) -> bool:
+    """Whether the result is contiguous whichever sizes are 1, so that a `view` need not fork."""
+    (left, one), (right, other) = a, b
+    both = [label for label in left if label in right]
+    own = [label for label in (*left, *right) if label not in both]
+    return (
+        one.plain
+        and other.plain
+        and all(left[label] == right[label] for label in both)
+        and kept == [label for label in both if label in kept] + own
+        and all([x for x in row if x in kept] == [x for x in kept if x in row] for row, _ in (a, b))
+    )
 
 
 def _placement(

@@ -215,7 +215,7 @@ def batch_norm(
 
 def _need_several(x: Value, sizes: Sequence[Size], where: str) -> None:
     current().need(
-        unequal(product(sizes), 1), f"training needs more than 1 value per {where}, but has {x}"
+        unequal(product(sizes), 1), f"statistics need more than 1 value per {where} of {x}"
     )
 
 
@@ -305,6 +305,6 @@ def python_group_norm(
     eps: float = 1e-5,
 ) -> Value:
     result = group_norm(input, num_groups, weight, bias, eps)
-    in_all_groups = input.sizes[0] * input.sizes[1] // num_groups
-    _need_several(input, (in_all_groups, *input.sizes[2:]), "group")
+    batch, channels, *others = input.sizes
+    _need_several(input, (batch, channels // num_groups, *others), "group")
     return result

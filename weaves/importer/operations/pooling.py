@@ -23,7 +23,7 @@ from weaves.importer.operations.demands import (
 )
 from weaves.importer.operations.sliding import Slide, windows
 from weaves.importer.path import current
-from weaves.importer.pointwise import apply, arange, cast, full
+from weaves.importer.pointwise import apply, arange, bounded, cast, full
 from weaves.importer.registry import operation
 from weaves.importer.values import Extent, Operand, Value
 from weaves.spec.arrays import UNIT, Axis
@@ -67,24 +67,24 @@ def _pooled(y: Value, x: Value, count: int) -> Value:
 
 def _maxima(
     x: Value, count: int, read: Callable[[Value, float], Value], indices: bool
-) -> Value | tuple[Value, Value]:
+) -> list[Value]:
     """`read(tensor, fill)` gives the windows, with `count` axes of taps last."""
     taps = range(x.rank, x.rank + count)
-    seen = read(x, -math.inf)
+    seen = read(x, -math.inf if x.dtype.is_floating_point else torch.iinfo(x.dtype).min)
     best = algebra.folded("max", seen, taps)
     if not indices:
-        return _pooled(best, x, count)
+        return [best]
     volume = product(x.sizes[-count:])
     with current().unsuspecting():  # the first of equal maxima is the one furthest from the end
-        to_end = read(movement.reshaped(_countdown(volume), x.dims[-count:]), 0)
+        countdown = apply("sub", volume, arange(Axis(volume)))
+        to_end = read(movement.reshaped(countdown, x.dims[-count:]), 0)
         wins = apply("eq", seen, movement.routed(best, seen.dims, range(x.rank)))
         first = algebra.folded("max", apply("where", wins, to_end, 0), taps)
-        places = apply("maximum", apply("minimum", apply("sub", volume, first), volume - 1), 0)
-    return _pooled(best, x, count), _pooled(places.with_dims(best.dims), x, count)
+        return [best, bounded(apply("sub", volume, first), 0, volume - 1).with_dims(best.dims)]
 
 
-def _countdown(volume: Size) -> Value:
-    return apply("sub", volume, arange(Axis(volume)))
+def _results(values: list[Value]) -> Value | tuple[Value, ...]:
+    return values[0] if len(values) == 1 else tuple(values)
 
 
 def max_pool(
@@ -96,12 +96,15 @@ def max_pool(
     dilation: Any = 1,
     ceil_mode: bool = False,
     return_indices: bool = False,
-) -> Value | tuple[Value, Value]:
+) -> Value | tuple[Value, ...]:
     slides = _slides(count, input, kernel_size, stride, padding, dilation, ceil_mode)
-    if not input.dtype.is_floating_point:
-        if count == 1 or input.dtype == torch.bool or any(slide.padded for slide in slides):
-            refuse(f"like this on {input.dtype}")
-    return _maxima(input, count, lambda x, fill: windows(x, slides, fill), return_indices)
+    if input.dtype == torch.bool or (count == 1 and not input.dtype.is_floating_point):
+        refuse(f"on {input.dtype}")
+    if count == 3 and input.rank == 4 and not input.layout.plain:
+        if layouts.suggests_channels_last(input.sizes, input.layout):
+            current().fail("an input of 4 dimensions must not be channels last")
+    found = _maxima(input, count, lambda x, fill: windows(x, slides, fill), return_indices)
+    return _results([_pooled(y, input, count) for y in found])
 
 
 def _max_pool_with_indices(count: int, *arguments: Any, **options: Any) -> Any:
@@ -169,7 +172,7 @@ def _bins(size: Size, count: Size) -> tuple[Value, Value]:
     bins = _trailed(arange(Axis(count)), 1)
     last = ((bins + 1) * size + (count - 1)) // count - 1
     places = bins * size // count + arange(Axis(ceiling(size, count) + 1))
-    inside = apply("maximum", apply("minimum", apply("minimum", places, last), size - 1), 0)
+    inside = bounded(apply("minimum", places, last), 0, size - 1)
     return inside, places <= last
 
 
@@ -213,7 +216,7 @@ def _averaged(x: Value, at: int, count: Size) -> Value:
 
 def adaptive_max_pool(
     count: int, input: Value, output_size: Any, return_indices: bool = True
-) -> Value | tuple[Value, Value]:
+) -> Value | tuple[Value, ...]:
     sizes = _adaptive_sizes(count, input, output_size)
     follow_only(positive(*sizes), "to an empty output")
     current().need(positive(*input.sizes[1:]), f"only the batch of {input} may be empty")
@@ -226,12 +229,13 @@ def adaptive_max_pool(
             x = movement.moved(x, at + 1, x.rank - 1)
         return x
 
-    return _maxima(input, count, read, return_indices)
+    found = _maxima(input, count, read, return_indices)
+    return _results([_pooled(y, input, count) if count < 3 else views.fresh(y) for y in found])
 
 
 def _python_adaptive_max_pool(
     count: int, input: Value, output_size: Any, return_indices: bool = False
-) -> Value | tuple[Value, Value]:
+) -> Value | tuple[Value, ...]:
     if count > 1 and isinstance(output_size, list | tuple) and len(output_size) < input.rank:
         own = input.sizes[-len(output_size) :]
         output_size = [size if size is not None else n for size, n in zip(output_size, own)]

@@ -13,7 +13,7 @@ from weaves.importer.operations.demands import (
     need_one_dtype,
     need_rank,
     need_shape,
-    positive,
+    not_implemented,
     refuse,
 )
 from weaves.importer.pairing import broadcast_dims, matched, stretches_to
@@ -30,8 +30,7 @@ from weaves.spec.sizes import ONE
 def need_numbers(*values: Value | None) -> None:
     need_one_dtype(*values)
     if values[0] and values[0].dtype == torch.bool:
-        follow_only(positive(*(x.numel for x in values if x)), "on empty booleans")
-        current().fail("it is not implemented for torch.bool")
+        not_implemented(*filter(None, values))
 
 
 def matrix_product(a: Value, b: Value) -> Value:
@@ -255,6 +254,8 @@ def inner(input: Value, other: Value) -> Value:
 
 @operation("kron", layout="usual")
 def kron(input: Value, other: Value) -> Value:
+    if not all(layouts.is_contiguous(x.sizes, x.layout) for x in (input, other)):
+        refuse("on strided tensors, on some of which PyTorch raises")
     rank = max(input.rank, other.rank)
     spread = []
     for side, x in enumerate((input, other)):
