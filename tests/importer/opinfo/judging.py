@@ -194,8 +194,7 @@ def _compared(call, truth, arbitrary):
         return difference
     if found.inexact:
         return "shapes only", found.inexact[0]
-    fixed = bind(found.assumptions, ()).values
-    module = WeaveModule(found.node, found.assumptions, fixed, found.weights)
+    module = module_of(found)
     with torch.no_grad():
         outputs = list(leaves(module(*(x.clone() for x in call.bases))))
     expected = [*truth[0], *truth[1]]
@@ -206,6 +205,12 @@ def _compared(call, truth, arbitrary):
             where = f"result {i}" if i < len(truth[0]) else "an argument afterwards"
             return "values", f"{where}: {difference}"
     return "accepted", ""
+
+
+def module_of(found):
+    """The compiled term of an import, whatever the verdict on it."""
+    fixed = bind(found.assumptions, ()).values
+    return WeaveModule(found.node, found.assumptions, fixed, found.weights)
 
 
 def _break_ties_apart(case, truth, got, want):

@@ -10,7 +10,7 @@ import torch
 
 import weaves as wv
 from tests.importer.opinfo.cases import leaves
-from tests.importer.opinfo.judging import values_differ
+from tests.importer.opinfo.judging import module_of, values_differ
 from weaves.importer.checking import unconfirmed
 from weaves.importer.program import Program
 
@@ -70,9 +70,9 @@ def judge(program, confirmed=False):
 def _judged(program, confirmed):
     subject, options = program.function, {"inputs": program.signatures, "assume": program.assume}
     if confirmed:
-        report = wv.check(subject, **options)
+        found, report = None, wv.check(subject, **options)
     else:
-        report = unconfirmed(Program.of(subject, **options))[1]
+        found, report = unconfirmed(Program.of(subject, **options))
     result = Judgement(report.verdict, reason="".join(x.message for x in report.undecided[:1]))
     errors = [(sizes, _error(program, sizes)) for sizes in grid(program)]
 
@@ -85,7 +85,7 @@ def _judged(program, confirmed):
         assumed = inside if "assert" in program.families else errors
         hold("verified never raises", (f"{s}: {e}" for s, e in assumed if e))
         if not result.faults:
-            hold("the term's outputs are right", _differences(program, errors))
+            hold("the term's outputs are right", _differences(program, found, errors))
     for fault in report.counterexamples:
         if fault.effect == "raises":
             sizes = dict.fromkeys(program.sizes, 1) | fault.sizes
@@ -104,9 +104,9 @@ def _brief(fault):
     return f"line {fault.origin and fault.origin.line}, {fault.rule}: {fault.message}"
 
 
-def _differences(program, errors):
+def _differences(program, found, errors):
     """Single precision is allowed to differ by rounding, if double precision does not."""
-    module = _compiled(program)
+    module = module_of(found) if found else _compiled(program)
     for sizes in (sizes for sizes, error in errors if error is None):
         if _difference(program, module, sizes):
             with _default_dtype(torch.float64):
