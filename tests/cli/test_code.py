@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from weaves.cli import settings
+
 HEAD = "import torch\nfrom torch import Tensor, nn\nfrom jaxtyping import Float, Int\n"
 MODEL = f"""{HEAD}
 class Net(nn.Module):
@@ -232,3 +234,13 @@ def test_the_pre_commit_hook_is_a_command_that_fails_on_a_mistake(run):
     (hook,) = yaml.safe_load((Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text())
     Path("pyproject.toml").write_text('[tool.weaves]\ntargets = "src"')
     assert not hook["pass_filenames"] and run(hook["entry"].removeprefix("weaves ")).status == 1
+
+
+def test_the_documented_settings_are_read(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs" / "pytorch.md").read_text("utf-8")
+    monkeypatch.chdir(tmp_path)
+    Path("pyproject.toml").write_text(page.split("```toml\n")[1].split("```")[0])
+    found = settings.nearest()
+    assert found.default_targets() == ["src", "src/model.py:Net", "src/text.py:Encoder"]
+    assert found.excludes(Path("src/deep/a_test.py")) and not found.excludes(Path("src/model.py"))
+    assert found.excludes(Path("src/model.py"), "LegacyNet")
