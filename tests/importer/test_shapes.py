@@ -97,6 +97,8 @@ ONE_MATRIX = {
     "step by a size": lambda x: x[:, :: x.shape[0] - 1],
     "select": lambda x: (x[2], x[:, -2]),
     "select by a size": lambda x: x[:, x.shape[0] - 3],
+    "a list": lambda x: x[[1, -3]],
+    "a list that reads nothing": lambda x: x[2:, [1]],
     "narrow": lambda x: x.narrow(1, -2, x.shape[0]),
     "diagonals": lambda x: (x.diagonal(), x.diagonal(1), x.diagonal(-2)),
     "windows": lambda x: x.unfold(1, x.shape[0], 2),
@@ -118,6 +120,7 @@ ONE_MATRIX = {
     "flip and roll": lambda x: (x.t().flip(0), x.roll((1, -x.shape[0]), (0, 1)), x.roll(3)),
     "triangles": lambda x: (x.tril(x.shape[1] - x.shape[0]), x.triu(1), x[0].diag(-1)),
     "pad": lambda x: functional.pad(x, (x.shape[0] - 3, 1, -2, 1), value=1.5),
+    "pad with the least number": lambda x: functional.pad(x, (0, 1), value=torch.finfo().min),
     "pad by reflection": lambda x: functional.pad(x, (2, x.shape[0] - 2), "reflect"),
     "pad by replication": lambda x: functional.pad(x, (-1, x.shape[0] - 2), "replicate"),
     "pad in a circle": lambda x: functional.pad(x, (x.shape[0], 1), "circular"),
@@ -152,6 +155,7 @@ LOOKUPS = {
     "scatter_add": (lambda x, i: x.scatter_add(1, i, x), "int<n> m k"),
     "largest sent": (lambda x, i: x.scatter_reduce(1, i, -x, "amax"), "int<n> m k"),
     "index_add": (lambda x, i: x.index_add(0, i, x), "int<m> k"),
+    "index_fill of nothing": (lambda x, i: x[:, :0].index_fill(0, i, 1), "int<m + 1> k"),
     "index_put": (lambda x, i: x.index_put((i,), x[0], accumulate=True), "int<m> k"),
 }
 
@@ -192,6 +196,11 @@ WRITES = [
     "x[None].copy_(x)",
     "x[torch.arange(x.shape[0]).flip(0)] = x",
     "x[[0]] = x[-1]",
+    "x[None][-1] = x[None]",
+    "x[0] = x[:1]",
+    "x[x[:, 0] > 0] = x[0]",
+    "x[[0, 2], 1:] = 1",
+    "x.t().fill_diagonal_(-torch.inf)",
     "x.index_add_(0, torch.arange(x.shape[0]), x)",
 ]
 

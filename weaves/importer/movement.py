@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 
@@ -30,7 +29,8 @@ def routed(x: Value, dims: Iterable[Axis], picks: Iterable[int | None]) -> Value
     dims, picks = tuple(dims), tuple(picks)
     if picks == tuple(range(len(dims))) and x.array.shape == nameless(dims):
         return x.with_dims(dims)
-    return Value(*current().emit(_routing, (x.wire,), nameless(dims), picks), dims, x.dtype, (x,))
+    (wire,) = current().emit(_routing, (x.wire,), nameless(dims), picks)
+    return Value(wire, dims, x.dtype, (x,))
 
 
 def permuted(x: Value, order: Sequence[int]) -> Value:
@@ -60,6 +60,11 @@ def without_units(x: Value, places: Sequence[int]) -> Value:
     )
 
 
+def _exactly(number: float) -> Number:
+    """A whole float keeps all its digits: as it prints, float32's least would be out of range."""
+    return Fraction(int(number)) if number % 1 == 0 else roots.exact(number)
+
+
 def reindexed(
     x: Value,
     dims: Iterable[Axis | Extent],
@@ -80,9 +85,10 @@ def reindexed(
 
     rows = tuple(map(row, formulas))
     tests = (*map(row, guard), *(side for i in padded for side in rows[i].inside(x.sizes[i])))
-    value: Number = fill if math.isinf(fill) else Fraction(repr(fill + 0)) if tests else Fraction(0)
+    value = _exactly(fill if tests else 0)
     step = Affine(nameless(shape), x.array.shape, rows, tests, value)
-    return made(*current().emit(roots.reindexing, (x.wire,), (step,)), shape, x.dtype, (x,))
+    (wire,) = current().emit(roots.reindexing, (x.wire,), (step,))
+    return made(wire, shape, x.dtype, (x,))
 
 
 def kept(rank: int, changes: Mapping[int, Formula] = {}) -> list[Formula]:
@@ -166,7 +172,8 @@ def reshaped(x: Value, dims: Iterable[Axis | Extent]) -> Value:
     if source == target:
         return x.with_dims(shape)
     runs = tuple(_groups(source, target))
-    return Value(*current().emit(_reshaping, (x.wire,), target, runs), shape, x.dtype, (x,))
+    (wire,) = current().emit(_reshaping, (x.wire,), target, runs)
+    return Value(wire, shape, x.dtype, (x,))
 
 
 def _plain(axis: Axis) -> Axis:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from weaves.importer import algebra, movement, pairing, views
+from weaves.importer import algebra, layouts, movement, pairing, views
 from weaves.importer.constants import lifted
 from weaves.importer.extents import clipped, contents, extent, is_negative, need_at_least
 from weaves.importer.layouts import Layout
@@ -19,7 +20,7 @@ from weaves.importer.signals import Unsupported
 from weaves.importer.symbols import SymbolicFloat
 from weaves.importer.values import Value
 from weaves.spec.arrays import Axis, Datatype, Shape, volume
-from weaves.spec.conditions import any_of, at_least, at_most, equal
+from weaves.spec.conditions import all_of, any_of, at_least, at_most, equal
 from weaves.spec.sizes import ONE, ZERO, Size
 
 MASKS = (torch.bool, torch.uint8)
@@ -28,15 +29,19 @@ _LONGEST_TUPLE = 31
 _WHOLE = slice(None)
 
 
+def need_inside(index: Size, axis: Axis) -> Size:
+    """`index`, which must be a position on `axis`, counted from its start."""
+    path, negative = current(), is_negative(index)
+    path.need(
+        at_least(index + axis.size, 0) if negative else at_most(index + 1, axis.size),
+        f"index {path.show(index)} is out of range for axis `{axis.render()}`",
+    )
+    return index + axis.size if negative else index
+
+
 def selected(x: Value, at: int, index: Size) -> Value:
     """The view `x.select(at, index)`."""
-    path, size = current(), x.sizes[at]
-    negative = is_negative(index)
-    path.need(
-        at_least(index + size, 0) if negative else at_most(index + 1, size),
-        f"index {path.show(index)} is out of range for axis `{x.dims[at].render()}`",
-    )
-    return views.select(x, at, index + size if negative else index)
+    return views.select(x, at, need_inside(index, x.dims[at]))
 
 
 def _sliced(x: Value, at: int, item: slice) -> Value:
@@ -164,7 +169,7 @@ def check_mask(x: Value, at: int, mask: Value) -> None:
 
 def without_masks(x: Value, tensors: dict[int, Value]) -> dict[int, Value]:
     """Each mask as the positions where it holds, which only a constant mask shows."""
-    found = {}
+    found: dict[int, Value] = {}
     for at, index in tensors.items():
         if index.dtype in MASKS:
             check_mask(x, at, index)
@@ -192,6 +197,30 @@ class Lookup:
         return self.table.dims[: self.at] + self.index.dims + self.table.dims[self.at + 1 :]
 
 
+def in_range(index: Value, size: Size) -> bool:
+    low, high = index.datatype.low, index.datatype.high
+    return bool(
+        low and high and current().knows(all_of(at_least(low + size, 0), at_most(high + 1, size)))
+    )
+
+
+def _linear(pairs: Sequence[tuple[Value, Axis]]) -> Value:
+    """Positions on several axes as positions on their merge."""
+    path, found = current(), []
+    for index, axis in pairs:
+        if (known := path.concrete.get(index.wire)) is not None and known.numel():
+            farthest = max(
+                int(known.min()), int(known.max()), key=lambda n: n + 1 if n >= 0 else -n
+            )
+            need_inside(Size.of(farthest), axis)
+        found.append((positions if pairs[1:] else algebra.as_position)(index, axis.size, True))
+    linear = found[0]
+    with path.unsuspecting():
+        for index, (_, axis) in zip(found[1:], pairs[1:]):
+            linear = linear * axis.size + index
+    return linear
+
+
 def lookup(x: Value, tensors: dict[int, Value]) -> Lookup:
     """Neighbouring indexed axes give way to those of the indices; others put them first."""
     path, places = current(), sorted(tensors)
@@ -199,16 +228,15 @@ def lookup(x: Value, tensors: dict[int, Value]) -> Lookup:
     others = [i for i in range(x.rank) if i not in tensors]
     order = (*others[:at], *places, *others[at:])
     dims = pairing.broadcast(list(tensors.values()))
-    empty = any_of(*(equal(dim.size, 0) for dim in dims))
-    linear = None
-    with path.unsuspecting():
-        for i in places:
-            path.need(any_of(at_least(x.sizes[i], 1), empty), "an empty axis is indexed")
-            whole = tensors[i] if not places[1:] else movement.stretched(tensors[i], dims)
-            index = positions(whole, x.sizes[i], negative=True)
-            linear = index if linear is None else linear * x.sizes[i] + index
-    assert linear is not None
     kept = [x.dims[i] for i in others]
+    empty = any_of(*(equal(dim.size, 0) for dim in dims))
+    for i in places:
+        path.need(any_of(at_least(x.sizes[i], 1), empty), "an empty axis is indexed")
+    safe = all(in_range(tensors[i], x.sizes[i]) for i in places)
+    if not safe and layouts.is_empty(tuple(dim.size for dim in (*dims, *kept))):
+        linear = full(dims, 0)  # PyTorch checks an index only as it reads an element
+    else:
+        linear = _linear([(tensors[i], x.dims[i]) for i in places])
     merged = Axis(volume(tuple(x.dims[i] for i in places)))
     table = movement.reshaped(movement.permuted(x, order), (*kept[:at], merged, *kept[at:]))
-    return Lookup(table, linear.with_dims(dims), at, order)
+    return Lookup(table, movement.resized(linear, dims), at, order)

@@ -304,7 +304,7 @@ def need_apart(target: Value, source: Value, or_same: bool = True) -> None:
     Most operations let the two be the very same elements, which is `or_same`.
     """
     path, both, message = current(), (target, source), "what is read overlaps what is written"
-    if (target is source and or_same) or _origin(target) is not _origin(source):
+    if (target is source and or_same) or not may_share(target, source):
         return
     if target is source:
         path.fail(message, "W-VIEW")
@@ -318,8 +318,10 @@ def need_apart(target: Value, source: Value, or_same: bool = True) -> None:
         path.need(any_of(same, *apart), f"{message}; clone it first", "W-VIEW")
 
 
-def _origin(x: Value) -> Value:
-    return [x, *(link.parent for link in _links(x))][-1]
+def may_share(a: Value, b: Value) -> bool:
+    """Whether two tensors may lie in one memory. This never forks."""
+    first, second = ([x, *(link.parent for link in _links(x))][-1] for x in (a, b))
+    return first is second
 
 
 def _links(x: Value) -> Iterator[Alias]:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
-from weaves.importer import movement, pairing, subscripts, views
+from weaves.importer import layouts, movement, pairing, subscripts, views
 from weaves.importer.operations.scattering import along, combined, need_dtype, number
 from weaves.importer.path import current
 from weaves.importer.pointwise import apply, cast
@@ -93,12 +94,25 @@ def setitem(input: Value, key: Any, value: Any) -> None:
     if tensors:
         source = _without_leading_units(source, _rank_of_lookup(target, tensors))
         return _put_in_place(target, tensors, source)
-    scalar, source = not source.rank, _without_leading_units(source, target.rank)
-    pairing.stretches_to(source.dims, target.dims, "the value")
-    source = views.expand(source, target.dims)
-    if not scalar:
-        views.need_apart(target, source)
-    views.write(target, source)
+    fitted = _without_leading_units(source, target.rank)
+    pairing.stretches_to(fitted.dims, target.dims, "the value")
+    if source.rank and views.may_share(target, source):
+        views.need_apart(target, _as_copied(source, target))
+    views.write(target, movement.stretched(fitted, target.dims))
+
+
+def _as_copied(value: Value, target: Value) -> Value:
+    """The view of `value` that PyTorch copies from, whose strides decide whether it overlaps."""
+
+    def fits(x: Value) -> bool:
+        same = all_of(*map(equal, x.sizes, target.sizes))
+        return x.rank == target.rank and current().decide(same)
+
+    if fits(value):
+        return value
+    units = len(list(takewhile(layouts.is_one, value.sizes)))
+    value = views.reshape(value, value.sizes[units:], False, value.dims[units:])
+    return value if fits(value) else views.expand(value, target.dims)
 
 
 def _put_in_place(
@@ -106,7 +120,7 @@ def _put_in_place(
 ) -> None:
     result = _put(x, tensors, value, accumulate)
     masks = [index for index in tensors.values() if index.dtype in subscripts.MASKS]
-    fills = len(masks) == len(tensors) == 1 and value.numel == ONE and not accumulate
+    fills = len(masks) == len(tensors) == 1 and not accumulate and layouts.is_one(value.numel)
     for other in () if fills else (value, *(i for i in tensors.values() if i not in masks)):
         views.need_apart(x, other, or_same=False)
     views.write(x, result, overlap_raises=False)

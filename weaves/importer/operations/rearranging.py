@@ -11,12 +11,14 @@ from weaves.importer import algebra, layouts, movement, views
 from weaves.importer.extents import extent, extents, is_negative, listed, need_at_least
 from weaves.importer.operations.joining import cat
 from weaves.importer.operations.reshaping import flatten
+from weaves.importer.operations.scattering import number
 from weaves.importer.operations.viewing import diagonal, transpose
 from weaves.importer.path import current
 from weaves.importer.pointwise import apply, arange, cast, full
 from weaves.importer.registry import operation, probe
+from weaves.importer.signals import Unsupported
 from weaves.importer.symbols import value_of
-from weaves.importer.values import Extent, Value, dim_of
+from weaves.importer.values import Extent, Operand, Value, dim_of
 from weaves.spec.arrays import Axis
 from weaves.spec.conditions import equal
 from weaves.spec.sizes import ZERO, Size
@@ -153,6 +155,15 @@ def diag(input: Value, diagonal: Extent = 0) -> Value:
 
 
 _diagonal = diagonal
+
+
+@operation("fill_diagonal_", layout="own")
+def fill_diagonal_(input: Value, fill_value: Operand, wrap: bool = False) -> Value:
+    if wrap or _of_rank(input, 2).rank > 2:
+        raise Unsupported("`fill_diagonal_` is followed only on a matrix, without `wrap`")
+    target = diagonal(input)
+    views.write(target, movement.stretched(number(fill_value, input), target.dims), False)
+    return input
 
 
 @operation("diagflat", layout="contiguous")

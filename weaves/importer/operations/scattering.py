@@ -163,6 +163,14 @@ def scatter_reduce(
     return _scatter(input, dim, index, src, how, include_self)
 
 
+def _reads_no_index(base: Value, at: int, index: Value) -> bool:
+    """An index out of range goes unnoticed if the slices are empty."""
+    others = base.sizes[:at] + base.sizes[at + 1 :]
+    if subscripts.in_range(index, base.sizes[at]) or not layouts.is_empty(others):
+        return False
+    return not layouts.is_empty((base.sizes[at],))
+
+
 def _by_slices(
     input: Value, at: int, index: Value, source: Value, how: str, include_self: bool = True
 ) -> Value:
@@ -175,6 +183,8 @@ def _by_slices(
     for i, (own, its) in enumerate(zip(base.dims, source.dims)):
         pairing.matched(index.dims[0] if i == at else own, its, f"dimension {i} of the source")
     source = movement.resized(source, (*base.dims[:at], *index.dims, *base.dims[at + 1 :]))
+    if how in ("sum", "set") and include_self and _reads_no_index(base, at, index):
+        return input
     picks = along(subscripts.positions(index, base.sizes[at]), at, base.rank)
     return _shaped_as(combined(base, picks, source, at, how, include_self), input)
 
@@ -219,6 +229,8 @@ def index_fill(input: Value, dim: Extent, index: Value, value: Operand) -> Value
     need_integers(index, torch.int64)
     if isinstance(value, Value) and value.rank:
         current().fail(f"the value must have no dimensions, not {value.rank}")
+    if _reads_no_index(base, at, index_vector(index)):
+        return input
     picks = subscripts.positions(index_vector(index), base.sizes[at], negative=True)
     filled = combined(base, along(picks, at, base.rank), number(value, input), at)
     return _shaped_as(filled, input)
