@@ -316,6 +316,13 @@ def test_a_large_module_has_its_failing_lookup_replayed_alone():
     assert f"parameters are over the budget of {budget.MAX_PARAMETERS:,}" in evidence(report)
 
 
+def test_a_table_too_large_to_reserve_is_still_looked_up():
+    table = nn.Embedding(10**9, 4096, device="meta")
+    report = wv.check(table, inputs={"input": "int<v> n"})
+    assert "run alone on real tensors, raised IndexError" in report.counterexamples[0].replay
+    assert report.evidence[-1].endswith("returned [3, 4096]")
+
+
 def test_a_large_module_is_compared_by_shape():
     with torch.device("meta"):
         module = Language(200_000)

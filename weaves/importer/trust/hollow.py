@@ -25,7 +25,9 @@ _FACTORIES = frozenset(
     """arange empty empty_strided eye full linspace logspace ones rand randint randn randperm
     scalar_tensor tensor as_tensor tril_indices triu_indices zeros""".split()
 )
-_LOOKUPS = frozenset("embedding embedding_bag gather index_select __getitem__".split())
+_LOOKUPS = frozenset("embedding gather __getitem__".split())
+"""These read a table where it lies, so that one cell can stand for all of it."""
+_INDICES = (torch.int64, torch.int32)
 _AS_ON_CPU = {"device": torch.device("cpu"), "is_meta": False, "is_cpu": True}
 _PLAIN = int | float | str | torch.dtype | torch.device | torch.Size | torch.memory_format | None
 
@@ -58,7 +60,7 @@ class HollowWatcher(Watcher):
         except Exception as error:
             if not hollow:
                 return super()._perform(function, name, args, kwargs)
-            if not _can_be_made(given):
+            if any(span(x) > _MAX_RESERVED for x in given):
                 if isinstance(error, NotImplementedError) or "meta" in str(error).lower():
                     raise TooLarge(f"the operands of `{name}` are too large to be made") from None
                 self.doubt = "the operands are too large to try it on real tensors"
@@ -69,15 +71,20 @@ class HollowWatcher(Watcher):
         small = all(x.numel() <= MAX_COMPUTED for x in tensors_in(result))
         if small and not hollow:
             return super()._perform(function, name, args, kwargs)
-        if any(x.dtype == torch.int64 and not x.is_meta for x in given) and _can_be_made(given):
-            table = max(given, key=Tensor.numel) if name in _LOOKUPS else None  # mostly not read
-            touched = (x for x in tensors_in((result, given)) if x is not table)
-            if all(x.numel() <= budget.MAX_WORK for x in touched):
-                self._alone(function, name, args, kwargs)
+        if any(x.dtype in _INDICES and not x.is_meta for x in given):
+            if all(x.numel() <= budget.MAX_WORK for x in tensors_in(result)):
+                self._try_indices(function, name, args, kwargs)
         if given and not given[0].is_meta and (name == "__setitem__" or _is_in_place(name)):
             self.doubt = f"what `{name}` wrote was not computed"
             return None if result is None else given[0]
         return result
+
+    def _try_indices(self, function: Any, name: str, args: Any, kwargs: dict[str, Any]) -> None:
+        if name in _LOOKUPS:
+            args, kwargs = mapped(_one_cell, (args, kwargs))
+        most = _MAX_RESERVED if name in ("index_select", "embedding_bag") else budget.MAX_WORK
+        if all(span(x) <= most for x in tensors_in((args, kwargs))):
+            self._alone(function, name, args, kwargs)
 
     def _on_meta(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         """Most meta kernels are slow Python, and layers repeat, so new results are remembered."""
@@ -107,10 +114,6 @@ class HollowWatcher(Watcher):
         return result
 
 
-def _can_be_made(operands: list[Tensor]) -> bool:
-    return all(span(x) <= _MAX_RESERVED for x in operands if x.is_meta)
-
-
 def _is_in_place(name: str) -> bool:
     augmented = name.startswith("__i") and name not in ("__invert__", "__int__", "__index__")
     return augmented or (name.endswith("_") and not name.endswith("__"))
@@ -129,6 +132,12 @@ def _on_meta_device(item: Any) -> Any:
         return item if item.is_meta else _meta_like(item)
     is_device = isinstance(item, torch.device) or (isinstance(item, str) and item == "cpu")
     return torch.device("meta") if is_device else item
+
+
+def _one_cell(item: Any) -> Any:
+    if _is_real_valued(item) and item.is_meta:
+        return torch.zeros((), dtype=item.dtype, device="cpu").expand(item.shape)
+    return item
 
 
 def _on_cpu(item: Any) -> Any:
