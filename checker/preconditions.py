@@ -18,14 +18,16 @@ from weaves.spec.conditions import (
     any_of,
     at_least,
     at_most,
+    compare,
     conjuncts,
     equal,
     holds,
     negation,
+    render,
     sizes_in,
     variables_in,
 )
-from weaves.spec.sizes import Quotient, Size, Var
+from weaves.spec.sizes import ZERO, Quotient, Size, Var
 
 _SCANNED = 260
 """How many values of each size are looked at, to guess its bounds and its divisor."""
@@ -108,7 +110,7 @@ class Preconditions:
         if self._entails(context, negation(condition)):
             return FALSE
         if isinstance(condition, Comparison):
-            return self._without_quotient(condition, context)
+            return self._plainer(condition, context)
         parts = list(condition.parts)
         every = isinstance(condition, AllOf)
         for i, part in enumerate(parts):
@@ -116,6 +118,20 @@ class Preconditions:
             beside = all_of(context, *(others if every else map(negation, others)))
             parts[i] = self._simplified(part, beside)
         return all_of(*parts) if every else any_of(*parts)
+
+    def _plainer(self, comparison: Comparison, context: Condition) -> Condition:
+        """`comparison` without a positive factor of both sides, or as a test of divisibility."""
+        size = comparison.size
+        for var in sorted(size.variables):
+            linear = size.linear_in(var)
+            if linear and linear[1] == ZERO != linear[0] - 1:
+                if self._entails(context, at_least(Size.of(var), 1)):
+                    return self._simplified(compare(linear[0], comparison.relation), context)
+        for guess in _comparisons(comparison)[:-1] if " % " not in render(comparison) else ():
+            both = (all_of(context, guess), comparison), (all_of(context, comparison), guess)
+            if all(self._entails(*way) for way in both):
+                return guess
+        return self._without_quotient(comparison, context)
 
     def _without_quotient(self, comparison: Comparison, context: Condition) -> Condition:
         """`n//d >= c` is `n >= c*d`, and `n//d <= c` is `n < (c + 1)*d`, for a positive `d`."""

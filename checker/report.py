@@ -72,6 +72,8 @@ class Undecided(_Finding):
     """An obligation that was neither proved nor refuted, and what was `tried` on it."""
 
     tried: str
+    suspect: dict[str, int] = field(default_factory=dict, compare=False)
+    """Sizes at which integer bounds are exceeded, if only perhaps by no actual value."""
 
     def render(self) -> str:
         return self._rendered("unknown", {"no counterexample at": self.tried})

@@ -110,7 +110,12 @@ class _Run:
                 else "; these bounds may be too wide, and no such value was found"
             )
             self.undecided[key] = Undecided(
-                failed.rule, breach.message + why, site.origin, site.blocks, ""
+                failed.rule,
+                breach.message + why,
+                site.origin,
+                site.blocks,
+                "",
+                {} if obligation.gap else self.names.show(outcome.values),
             )
             if obligation.gap:
                 self.everywhere = all_of(self.everywhere, absent)

@@ -29,6 +29,7 @@ def agrees(function, *shapes, inputs=X):
         lambda x: x.sum() / x.shape.numel() + float(x.numel()),
         lambda x: x + 1 if isinstance(x.shape[0], int) and type(len(x)) is int else x,
         lambda x: x.squeeze(),
+        lambda x: x[: int(math.sqrt(len(x) * len(x))), : int(6 * x.shape[1] / 3 / 2)],
         lambda x: x.sum(0) if x.shape[0] > x.shape[1] else x[: min(2, x.shape[0])],
         lambda x: x.exp() if x.sum() > 0 else -x,
         lambda x: x * torch.tensor([1.0, 2.0])[x.shape[0] % 2],

@@ -16,7 +16,7 @@ from weaves.importer import layouts, shims, signals, views
 from weaves.importer.constants import MAX_CONCRETE
 from weaves.importer.pairing import stretches_to
 from weaves.importer.path import Path, current
-from weaves.importer.proxies import unwrap, wrap
+from weaves.importer.proxies import Proxy, unwrap, wrap
 from weaves.importer.registry import OPERATIONS, Operation
 from weaves.importer.signals import Unsupported
 from weaves.importer.symbols import SymbolicFloat, SymbolicInt
@@ -66,6 +66,8 @@ class Interceptor(TorchFunctionMode):
             return function(*args, **kwargs)
         path = current()
         path.locate()
+        if name in ("__float__", "__int__"):  # of a real tensor, such as a buffer
+            return getattr(Proxy, name)(args[0])
         if known := DECLARED.get(function) or DECLARED.get(
             getattr(function, "overloadpacket", None)
         ):
@@ -157,6 +159,8 @@ def _run(
         except Exception as error:  # a form of the call that the operation does not cover
             reason = f"`{path.operation}` is not followed with these arguments ({error!r})"
             raise Unsupported(reason) from error
+        if in_place and result is values[0]:
+            return wrap(result)
         if in_place or target:
             return wrap(_written(values[0] if in_place else target, result, values))
         result = _laid_out(known, result, values)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from types import FrameType
 from typing import Any, NoReturn
 
@@ -19,7 +20,7 @@ from weaves.spec.conditions import FALSE, TRUE, Condition, all_of, negation
 from weaves.spec.hypergraph import GraphBuilder, Scope, Wires
 from weaves.spec.nodes import Node, Require
 from weaves.spec.origins import Origin
-from weaves.spec.sizes import Size, Var
+from weaves.spec.sizes import Atom, Quotient, Size, Var, product, total
 
 MAX_FORKS = 40
 _current: ContextVar[Path | None] = ContextVar("path", default=None)
@@ -184,6 +185,27 @@ class Path:
             var = self.identified[var]
         return var
 
+    def quotient(self, numerator: Size, divisor: Size) -> Size:
+        """`numerator // divisor`, with more cancelled where sizes are known to be multiples.
+
+        Given `h % 7 == 0`, `h*w // (h//7)` is `7*w`. The divisor is not 0.
+        """
+        plain = numerator // divisor
+        known = all_of(self.shared.decider.assumptions.stated, self.known)
+        if not plain.weight or not (multiples := _multiples(known)):
+            return plain
+        top, bottom = (
+            total(
+                product(multiples.get(a) or Size.of(a) for a in m) * c for m, c in s.terms.items()
+            )
+            for s in (numerator, divisor)
+        )
+        nested = any(
+            isinstance(a, Quotient) and a not in (*top.atoms(), *bottom.atoms())
+            for a in (top // bottom).atoms()
+        )
+        return plain if nested or (top // bottom).weight >= plain.weight else top // bottom
+
     def show(self, size: Size) -> str:
         return size.render(self.shared.decider.assumptions.names)
 
@@ -192,3 +214,17 @@ class Path:
 
     def _state(self, statement: Require) -> None:
         self.outermost.add(statement, (), self.scopes)
+
+
+@lru_cache(maxsize=256)
+def _multiples(known: Condition) -> dict[Atom, Size]:
+    """`h` as `7*(h//7)`, for each conjunct of the form `h % 7 == 0`."""
+    parts = conditions.conjuncts(known)
+    return {
+        var: atom.divisor * Size.of(atom)
+        for part in parts
+        for size in conditions.sizes_in(part)
+        for atom in size.atoms()
+        if isinstance(atom, Quotient) and (var := atom.numerator.var)
+        if conditions.equal(atom.numerator % atom.divisor, 0) == part
+    }

@@ -78,13 +78,13 @@ class Proxy(torch.Tensor):
     nelement = numel
 
     def __len__(self) -> int:
-        length = self._weaves_call("len", self)
+        length = self._weaves_len()
         if type(length) is not int:
             shims.retry_with_stand_ins()
         return value_of(unwrap_number(length))
 
     def __iter__(self) -> Iterator[Any]:
-        count = value_of(unwrap_number(self._weaves_call("len", self)))
+        count = value_of(unwrap_number(self._weaves_len()))
         return iter([self[i] for i in range(count)])
 
     def __int__(self) -> Any:
@@ -95,11 +95,8 @@ class Proxy(torch.Tensor):
         shims.retry_with_stand_ins()
         return float(self.item())
 
-    def _weaves_call(self, name: str, *arguments: Any) -> Any:
-        """One of the `shims` on a tensor."""
-        if name != "len":
-            numbers = (x.item() if isinstance(x, torch.Tensor) else x for x in arguments)
-            return shims.stand_in(name)(*numbers)
+    def _weaves_len(self) -> Any:
+        """The stand-in for `len` calls this."""
         if not self._value.rank:
             raise TypeError("len() of a 0-d tensor")
         return self.shape[0]

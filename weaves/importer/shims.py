@@ -13,20 +13,30 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
+import torch
+
 from weaves.importer import frames
-from weaves.importer.path import Shared, current
+from weaves.importer.path import Shared, current, is_running
 from weaves.importer.signals import Restart
 
 _ABSENT = object()
 
 
 def _deferring(plain: Callable[..., Any], name: str) -> Callable[..., Any]:
-    """`plain`, except on an argument whose type has `_weaves_call`, which then answers."""
+    """`plain`, except on symbolic arguments, which answer for themselves, and on tensors."""
 
     def function(*arguments: Any, **options: Any) -> Any:
         for argument in arguments:
-            if hook := getattr(type(argument), "_weaves_call", None):
-                return hook(argument, name, *arguments)
+            if hook := getattr(
+                type(argument), "_weaves_len" if plain is len else "_weaves_call", None
+            ):
+                return hook(argument) if plain is len else hook(argument, name, *arguments)
+        if (
+            plain is not len
+            and is_running()
+            and any(isinstance(x, torch.Tensor) for x in arguments)
+        ):
+            return function(*(x.item() if isinstance(x, torch.Tensor) else x for x in arguments))
         return plain(*arguments, **options)
 
     return function
@@ -113,8 +123,3 @@ def restore(shared: Shared) -> None:
                 namespace.pop(name, None)
             else:
                 namespace[name] = value
-
-
-def stand_in(name: str) -> Callable[..., Any]:
-    function: Callable[..., Any] = BUILTINS.get(name) or _MATH[name]
-    return function

@@ -18,7 +18,7 @@ import torch
 from weaves.importer import frames, shims
 from weaves.importer.path import current
 from weaves.importer.signals import Unsupported
-from weaves.spec.conditions import Condition, at_least, at_most, equal, unequal
+from weaves.spec.conditions import Condition, all_of, at_least, at_most, equal, unequal
 from weaves.spec.sizes import ONE, Size, maximum, minimum, product
 
 _FEW_VALUES = 8
@@ -119,7 +119,7 @@ _INTEGER: dict[str, Callable[[Size, Size], Any]] = {
     "add": operator.add,
     "sub": operator.sub,
     "mul": operator.mul,
-    "floordiv": lambda a, b: _divided(a, b, operator.floordiv),
+    "floordiv": lambda a, b: _divided(a, b, current().quotient),
     "mod": lambda a, b: _divided(a, b, operator.mod),
     "pow": _power,
     "lshift": lambda a, b: a * 2 ** value_of(b),
@@ -200,14 +200,32 @@ def _dyadic(number: Any) -> tuple[Size, Size]:
             ratio_of(number) if isinstance(number, Size | int | float) else _inexact(number)
         )
         return (top, bottom) if bottom.evaluate({}) <= 1024 else _inexact(number)
+    if number.function == "sqrt" or (
+        number.function == "pow" and repr(number.operands[1]) == "0.5"
+    ):
+        return _root(number), ONE
     if number.function not in ("add", "sub", "mul", "div", "id"):
         _inexact(number)
     (a, b), (c, d) = _dyadic(number.operands[0]), _dyadic(number.operands[-1])
     if number.function == "div":
         power_of_two = (c.constant or 0) > 0 and (c.constant or 0).bit_count() == 1
-        return (a * d, b * c) if power_of_two else _inexact(number)
+        if power_of_two:
+            return a * d, b * c
+        whole = current().knows(all_of(at_least(c, 1), equal(a * d % (b * c), 0)))
+        return (current().quotient(a * d, b * c), ONE) if whole else _inexact(number)
     tops = {"add": a * d + c * b, "sub": a * d - c * b, "mul": a * c, "id": a * d}
     return tops[number.function], b * d
+
+
+def _root(number: SymbolicFloat) -> Size:
+    """The square root of a size that is written as a square, which floating point gets exactly."""
+    square, divisor = _dyadic(number.operands[0])
+    if divisor == ONE and len(square.terms) == 1:
+        ((monomial, factor),) = square.terms.items()
+        root = Size({monomial[::2]: math.isqrt(max(factor, 0))})
+        if root * root == square and current().knows(at_least(root, 0)):
+            return root
+    return _inexact(number)
 
 
 def _inexact(number: object) -> NoReturn:
@@ -250,7 +268,7 @@ class _Number:
 
     def __floor__(self) -> Any:
         top, bottom = ratio_of(unwrap_number(self))
-        return wrap_size(top // bottom)
+        return wrap_size(current().quotient(top, bottom))
 
     def __ceil__(self) -> Any:
         return -math.floor(_negated(self))
@@ -282,8 +300,6 @@ class _Number:
     def _weaves_call(self, name: str, *arguments: Any) -> Any:
         """One of the `shims` on symbolic `arguments`."""
         operands = [unwrap_number(argument) for argument in arguments]
-        if name == "len":
-            raise TypeError("a number has no len()")
         if name == "int":
             return math.trunc(self)
         if name in ("log2", "log10") or (name == "log" and len(operands) == 2):
