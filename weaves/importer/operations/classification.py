@@ -208,6 +208,8 @@ def multi_margin_loss(
         current().fail(f"the target must be of torch.int64, not {target.dtype}")
     at, classes = _class_axis(input), _checked_target(input, target)
     current().need(positive(input.sizes[at]), "there must be at least one class")
+    if reduction == MEAN:
+        follow_only(positive(*input.sizes), "as the mean of no samples")
     need_one_dtype(input, weight)
     if weight:
         _class_weights(input, weight)

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from weaves.importer import algebra, layouts, movement, views
+from weaves.importer import algebra, movement, views
 from weaves.importer.operations.demands import (
     follow_only,
     image_format,
@@ -85,17 +85,18 @@ def _finished(y: Value, x: Value, weight: Value, bias: Value | None) -> Value:
     if bias:
         need_shape(bias, (y.dims[-count - 1],), "the bias")
         y = added(y, movement.routed(bias, (*bias.dims, *[UNIT] * count), [0]))
-    if weight.layout.plain and (x.layout.plain or count == 1):
+    if x.layout.plain and weight.layout.plain:
         return views.fresh(y)
-    if count == 1:
-        return laid(y, layouts.unknown_layout(current().operation))
-    batched, size = x.rank == weight.rank, y.numel
-    return image_format(
-        y,
-        x if batched else views.unsqueeze(x, 0),
-        weight,
-        known=lambda: batched and count == 2 and current().decide(positive(size)),
+    # The kernels see a batch of images, to which these unit axes are added.
+    units = [0] * (x.rank < weight.rank) + [2] * (count == 1)
+    image, result = views.contiguous(x) if count == 1 else x, y
+    for at in units:
+        image, result = views.unsqueeze(image, at), movement.with_unit(result, at)
+    kernel, size = views.unsqueeze(weight, 2) if count == 1 else weight, y.numel
+    whole = image_format(
+        result, image, kernel, known=lambda: count < 3 and current().decide(positive(size))
     )
+    return laid(y, views.squeeze(whole, units).layout)
 
 
 def convolution(
@@ -179,7 +180,7 @@ def transposed_convolution(
         slides.append(Slide(Axis(size), k, ONE, d, d * (k - 1) - p, True))
         spread = spread if s == ONE else _spaced(spread, at, s)
     each, grouped = weight.sizes[0] // groups, groups != ONE
-    dims = (*[groups] * grouped, weight.dims[1], each, *weight.sizes[2:])
+    dims = (*[groups] * grouped, weight.sizes[1], each, *weight.sizes[2:])
     formulas: list[movement.Formula] = [
         ({0: each, 2: 1} if grouped else {1: 1}, 0),
         ({int(grouped): 1}, 0),
@@ -193,7 +194,7 @@ def transposed_convolution(
 def _spaced(x: Value, at: int, step: Size) -> Value:
     """`x` with `step - 1` zeros after each element along `at`."""
     before, after = x.dims[:at], x.dims[at + 1 :]
-    dims, single = (*before, x.dims[at], step, *after), movement.with_unit(x, at + 1)
+    dims, single = (*before, x.dims[at], Axis(step), *after), movement.with_unit(x, at + 1)
     apart = movement.reindexed(single, dims, movement.kept(single.rank), padded=[at + 1])
     return movement.reshaped(apart, (*before, Axis(x.sizes[at] * step), *after))
 

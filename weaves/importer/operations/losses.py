@@ -1,4 +1,7 @@
-"""Losses that compare tensors element by element, or vector by vector."""
+"""Losses that compare tensors element by element, or vector by vector.
+
+Some are registered under their wrappers in Python, which would fork to compare the shapes.
+"""
 
 from __future__ import annotations
 
@@ -48,18 +51,12 @@ def _named(reduction: str, size_average: bool | None = None, reduce: bool | None
     return names[reduction] if reduction in names else current().fail(f"no reduction `{reduction}`")
 
 
-def _as_real(real: Callable[..., Any], *tensors: Value, **options: Any) -> list[Value]:
-    """`tensors` in the dtype that `real` gives for them."""
-    dtype = probe(real, *tensors, **options)
+def _gaps(real: Callable[..., Any], input: Value, target: Value, **options: Any) -> Value:
+    """`input - target`, in the dtype that `real` gives for them."""
+    dtype = probe(real, input, target, **options)
     if not dtype.is_floating_point:
         refuse("on integers")
-    return [cast(x, dtype) for x in tensors]
-
-
-def _gaps(real: Callable[..., Any], input: Value, target: Value, **options: Any) -> Value:
-    """The wrappers in Python are registered, as each forks to warn of different shapes."""
-    a, b = _as_real(real, input, target, **options)
-    return a - b
+    return cast(input, dtype) - cast(target, dtype)
 
 
 def _weighted(losses: Value, input: Value, weight: Value | None, reduction: int) -> Value:
@@ -259,7 +256,9 @@ def cosine_embedding_loss(
     need_rank(target, "the target", 0, 1)
     for x in (input1, input2):
         need_rank(x, "each input", target.rank + 1)
-    a, b = _as_real(torch.mul, input1, input2)
+    if not all(x.dtype.is_floating_point or x.dtype == torch.int64 for x in (input1, input2)):
+        refuse("on narrow integers or booleans")
+    a, b = input1, input2
     dot, left, right = (algebra.folded("sum", x, [target.rank]) for x in (a * b, a * a, b * b))
     broadcast([dot, target])
     with current().unsuspecting():

@@ -46,7 +46,7 @@ def _affine(y: Value, weight: Value | None, bias: Value | None) -> Value:
 
 
 def _last_axes(x: Value, shape: Extent | Sequence[Extent], *parameters: Value | None) -> range:
-    dims = [dim_of(size) for size in (shape if isinstance(shape, list | tuple) else [shape])]
+    dims = [dim_of(size) for size in ([shape] if isinstance(shape, int | Size) else shape)]
     if any(dim.is_ellipsis for y in parameters if y for dim in y.dims):
         refuse("with `...` in its weights")
     if not 0 < len(dims) <= x.rank:

@@ -207,7 +207,8 @@ def linear(input: Value, weight: Value, bias: Value | None = None) -> Value:
 def bilinear(input1: Value, input2: Value, weight: Value, bias: Value | None = None) -> Value:
     if not input1.rank:
         current().fail("the inputs must have at least 1 dimension")
-    need_rank(weight, "the weight", 3)
+    if weight.rank != 3:
+        refuse(f"with a weight of {weight.rank} dimensions")
     need_numbers(input1, input2, weight, bias)
     matched(input1.dims[-1], weight.dims[1], "the first input's features and the weight's")
     need_shape(input2, (*input1.dims[:-1], weight.dims[2]), "the second input")

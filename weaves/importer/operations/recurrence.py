@@ -24,7 +24,7 @@ from weaves.importer.path import current
 from weaves.importer.pointwise import apply
 from weaves.importer.registry import operation
 from weaves.importer.symbols import value_of
-from weaves.importer.values import Extent, Value, nameless
+from weaves.importer.values import Extent, Value, dim_of
 from weaves.spec.arrays import Axis
 
 
@@ -157,7 +157,7 @@ def layers(
     initial, x = _state(cell, hx, 3), movement.moved(input, int(batch_first), 0)
     path.need(positive(x.sizes[0]), "the sequence must not be empty")
     for own in initial:
-        matched(own.dims[0], *nameless([depth * ways]), "the hidden state's layers")
+        matched(own.dims[0], dim_of(depth * ways), "the hidden state's layers")
     each, plain_count = len(params) // (depth * ways), 2 + 2 * has_biases
     finals = []
     for layer in range(depth):

@@ -36,6 +36,6 @@ def windows(x: Value, slides: Sequence[Slide], fill: float = 0, groups: Shape = 
         formulas[-1] = {first - 1: groups[1].size, first: ONE}, 0
     for i, slide in enumerate(slides, len(lead)):
         formulas.append(({i: slide.stride, i + len(slides): slide.dilation}, -slide.before))
-    dims = (*lead, *(slide.output for slide in slides), *(slide.kernel for slide in slides))
+    dims = (*lead, *(s.output for s in slides), *(Axis(s.kernel) for s in slides))
     padded = [first + i for i, slide in enumerate(slides) if slide.padded]
     return movement.reindexed(x, dims, formulas, fill=fill, padded=padded)
