@@ -114,6 +114,14 @@ def test_log_spaced_buckets_fit_their_table_and_no_smaller_one():
     assert verdict(bias, {"x": "n", "table": "31 2"}) != "verified"
 
 
+def test_a_range_worked_out_in_float32_holds_in_a_bfloat16_module():
+    class Bias(nn.Embedding):
+        def forward(self, x):
+            return super().forward(buckets(-torch.arange(x.shape[0])))
+
+    assert verdict(Bias(32, 2, dtype=torch.bfloat16), {"x": "n"}) == "verified"
+
+
 @pytest.mark.parametrize(
     "test",
     [
@@ -202,6 +210,7 @@ def test_the_smallest_size_at_which_pytorch_raises_is_found(function, smallest):
         lambda x: x.new_full((x.shape[0], 2), x.shape[0]),
         lambda x: torch.full(x.shape, 0.1, dtype=torch.float64),
         lambda x: x.double() * 0.1,
+        lambda x: x.double() / math.sqrt(x.shape[0]),
         lambda x: functional.one_hot(x.argsort(), x.shape[0]),
         lambda x: torch.bincount(x.argsort() // 2, minlength=x.shape[0]),
         lambda x: (x * 9).long() ^ (x * -5).long(),

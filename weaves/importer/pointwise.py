@@ -124,13 +124,17 @@ def dtype_of(value: Scalar) -> torch.dtype:
     return torch.int64 if isinstance(value, int | Size) else torch.get_default_dtype()
 
 
-def _scalar(value: Operand) -> Value:
-    """A number as a value with no axes, which takes its neighbours' format."""
+def _scalar(value: Operand, beside: torch.dtype | None = None) -> Value:
+    """A number as a value with no axes, which takes its neighbours' format.
+
+    One that has to be computed is computed in a format fine enough for the dtype `beside` it.
+    """
     if isinstance(value, Value):
         return value
     path, dtype = current(), dtype_of(value)
     if isinstance(value, SymbolicFloat):
-        operands = [cast(_scalar(operand), path.shared.working) for operand in value.operands]
+        fine = torch.float64 if torch.float64 in (beside, path.shared.working) else torch.float32
+        operands = [cast(_scalar(operand, fine), fine) for operand in value.operands]
         return operands[0] if value.function == "id" else apply(value.function, *operands)
     if not isinstance(value, bool | int | float | Size):
         raise Unsupported(f"an operand of type {type(value).__name__} is not followed")
@@ -152,9 +156,8 @@ def _scalar(value: Operand) -> Value:
 def full(dims: Iterable[Axis | Extent], value: Operand, dtype: torch.dtype | None = None) -> Value:
     """A contiguous tensor filled with a number, or with a value that has no axes."""
     shape = tuple(map(dim_of, dims))
-    one = cast(
-        _scalar(value), dtype or (value.dtype if isinstance(value, Value) else dtype_of(value))
-    )
+    dtype = dtype or (value.dtype if isinstance(value, Value) else dtype_of(value))
+    one = cast(_scalar(value, dtype), dtype)
     (wire,) = (
         current().emit(_pointwise, (one.wire,), op.Identity(), nameless(shape))
         if shape
@@ -224,7 +227,7 @@ def apply(function: str, *operands: Operand, dtype: torch.dtype | None = None) -
     if family == "real" and not common.is_floating_point:
         common = torch.get_default_dtype()
     dtype = dtype or (torch.bool if family in ("comparison", "logic") else common)
-    values = [_scalar(operand) for operand in operands]
+    values = [_scalar(operand, common) for operand in operands]
     dims = broadcast(values)
     inputs = [_prepared(value, torch.bool if family == "logic" else common) for value in values]
     if family == "choice":

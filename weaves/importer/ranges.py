@@ -211,7 +211,7 @@ def _interval(recipe: Recipe, given: Mapping[int, Interval], depth: int) -> Inte
     datatype = path.graph.wires[recipe.wire].datatype
     if datatype.kind == "bool":
         return 0, 1
-    if datatype.kind == "real" and _is_coarse(recipe):
+    if datatype.kind == "real" and recipe.constant is None and _is_coarse(recipe):
         return _ANY
     low, high = constant_bounds(datatype)
     found: Interval = (-math.inf if low is None else low, math.inf if high is None else high)

@@ -94,10 +94,10 @@ def bincount(input: Value, weights: Value | None = None, minlength: Extent = 0) 
     dtype = probe(torch.bincount, input, weights)
     if not (high and path.knows(at_most(high + 1, bins.size))):
         raise Unsupported("the shape of `bincount` depends on values that may reach `minlength`")
-    if weights is not None:
-        matched(input.dims[0], weights.dims[0], "the weights")
     if not path.decide(at_least(input.numel, 1)):
         return full((bins,), 0)
+    if weights is not None:
+        matched(input.dims[0], weights.dims[0], "the weights")
     places = Value(
         declared(input.wire, Datatype.below(bins.size)), input.dims, torch.int64, (input,)
     )
