@@ -9,6 +9,8 @@ from torch import nn
 from torch.nn import functional
 
 import weaves as wv
+from weaves.importer.checking import unconfirmed
+from weaves.importer.program import Program
 
 X = {"x": "n d"}
 
@@ -49,6 +51,27 @@ def test_a_size_is_never_assumed_not_to_be_one():
 def test_both_sides_of_a_branch_on_values_are_checked():
     report = wv.check(lambda x: x @ x if x.mean() > 0 else x, inputs=X)
     assert report.verdict == "refuted"
+
+
+@pytest.mark.parametrize(("step", "first", "verdict"), [(1, 1, True), (2, 1, False), (1, 2, False)])
+def test_a_branch_on_positions_alone_is_settled_where_it_can_be(step, first, verdict):
+    def unpacked(x):
+        positions = torch.arange(len(x))[None] * step
+        jumps = (positions.diff(prepend=positions[:, :1] - first) != 1).cumsum(-1)
+        return x if (jumps[:, -1] == 0).all() else x @ x
+
+    assert bool(unconfirmed(Program.of(unpacked, X))[1]) == verdict
+
+
+def test_window_code_may_divide_by_what_it_knows_to_be_a_multiple():
+    def reversed_windows(x):
+        b, h, w, c = x.shape
+        windows = x.view(b, h // 7, 7, w // 7, 7, c).transpose(2, 3).reshape(-1, 7, 7, c)
+        count = int(windows.shape[0] / (h * w / 7 / 7))
+        return windows.view(count, h // 7, w // 7, 7, 7, -1).transpose(2, 3).reshape(b, h, w, -1)
+
+    assume = ["h % 7 == 0", "w % 7 == 0"]
+    assert wv.check(reversed_windows, inputs={"x": "b h w c"}, output="b h w c", assume=assume)
 
 
 def test_the_users_assertions_are_assumptions_and_torchs_are_failures():

@@ -13,7 +13,8 @@ from typing import Any, NoReturn
 import torch
 
 from weaves.checker.decisions import Decider
-from weaves.importer import frames
+from weaves.checker.prover import proves
+from weaves.importer import frames, uniform
 from weaves.importer.signals import Raises, Unsupported
 from weaves.spec import conditions
 from weaves.spec.conditions import FALSE, TRUE, Condition, all_of, negation
@@ -139,6 +140,9 @@ class Path:
     def fork(self, test: Condition | int) -> bool:
         if isinstance(test, int) and self.graph is not self.outermost:
             raise Unsupported("a branch on values inside a recurrence is not followed")
+        if isinstance(test, int):
+            if (settled := uniform.truth_of(self.graph.edges, test, self._proves)) is not None:
+                return settled
         if len(self.forks) >= (len(self._choices) if self._last else MAX_FORKS):
             raise Unsupported("the code has too many paths through its branches")
         taken = self._choices[len(self.forks)] if len(self.forks) < len(self._choices) else True
@@ -192,7 +196,8 @@ class Path:
         """
         plain = numerator // divisor
         known = all_of(self.shared.decider.assumptions.stated, self.known)
-        if not plain.weight or not (multiples := _multiples(known)):
+        multiples = _multiples(known)
+        if not multiples or plain * divisor == numerator:
             return plain
         top, bottom = (
             total(
@@ -200,14 +205,14 @@ class Path:
             )
             for s in (numerator, divisor)
         )
-        nested = any(
-            isinstance(a, Quotient) and a not in (*top.atoms(), *bottom.atoms())
-            for a in (top // bottom).atoms()
-        )
-        return plain if nested or (top // bottom).weight >= plain.weight else top // bottom
+        return top // bottom if top // bottom * bottom == top else plain
 
     def show(self, size: Size) -> str:
         return size.render(self.shared.decider.assumptions.names)
+
+    def _proves(self, claim: Condition) -> bool:
+        """As `knows`, by the quick prover alone, for a claim that may speak of coordinates."""
+        return proves(self.shared.decider.hypotheses(self.known, claim), claim)
 
     def _titled(self, message: str) -> str:
         return f"`{self.operation}`: {message}" if self.operation else message
