@@ -380,6 +380,16 @@ def test_a_search_finds_a_rounding_fault():
     assert report.counterexamples[0].location.endswith(line(resized, 2))
 
 
+def test_sizes_where_loose_bounds_are_exceeded_are_tried_first():
+    def positions(ids, table):
+        return table[ids.ne(1).long().cumsum(1) + 1]
+
+    report = wv.check(positions, inputs={"ids": "int<50> b n", "table": "512 4"}, output="b n 4")
+    (fault,) = report.counterexamples
+    assert (fault.rule, fault.sizes, report.undecided) == ("W-INDEX", {"b": 1, "n": 511}, ())
+    assert (report.precondition, report.signature) == ("n <= 510", "int<50> b n, 512 4 -> b n 4")
+
+
 def test_a_search_finds_a_wrong_output():
     report = wv.check(lambda x: opaque(x)[:5], inputs={"x": "n"}, output="n")
     (fault,) = report.counterexamples

@@ -11,8 +11,10 @@ from weaves.checker.verify import verify
 from weaves.importer.importing import Imported, imported
 from weaves.importer.program import Program
 from weaves.importer.trust.comparing import compared
+from weaves.importer.trust.findings import one_a_line
 from weaves.importer.trust.isolation import quietly
-from weaves.importer.trust.replaying import one_a_line, replayed
+from weaves.importer.trust.preconditions import precondition_tried
+from weaves.importer.trust.replaying import replayed
 from weaves.importer.trust.running import Runner
 from weaves.importer.trust.searching import searched
 
@@ -44,7 +46,9 @@ def held_against_pytorch(program: Program, found: Imported, report: Report) -> R
             report = compared(runner, report)
         elif report.verdict == "refuted":
             report = replayed(runner, report)
-        return searched(runner, report) if report.verdict == "unknown" else report
+        if report.verdict == "unknown":
+            report = searched(runner, report)
+        return precondition_tried(runner, report) if report.verdict == "refuted" else report
 
 
 def _every_finding(
@@ -52,6 +56,10 @@ def _every_finding(
 ) -> tuple[Imported, Report]:
     found = imported(program)
     report = verify(found.node, found.assumptions, solver, emit_smt)
+    if program.output is not None and not report:  # the term may have one path's results, or none
+        declared = tuple(text.array for text in program.output)
+        signature = found.assumptions.names.signature(found.node.dom, declared)
+        report = replace(report, signature=signature)
     return found, replace(
         report,
         undecided=tuple(dict.fromkeys(report.undecided)),

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from weaves.checker.report import Counterexample
-from weaves.importer.trust import budget
 from weaves.importer.trust.running import Run, Runner
 
 
@@ -49,11 +48,23 @@ def means(runner: Runner, runs: Iterable[Run]) -> str:
     parts = []
     if False in hollow:
         seeded = " and seeded weights" if runner.stand_ins else ""
-        limits = f"{budget.MAX_PARAMETERS:,} parameters and {budget.MAX_WORK:,} elements"
-        parts.append(f"on real tensors{seeded} (within the budget of {limits})")
+        parts.append(f"on real tensors{seeded}")
     if True in hollow:
         parts.append(
             "on meta tensors, with only lookups and failing operations on real ones "
             f"({runner.excess(hollow[True].point)})"
         )
     return " and ".join(parts)
+
+
+def one_a_line(faults: Iterable[Counterexample]) -> tuple[Counterexample, ...]:
+    """The smallest fault of each line: one mistake breaks several rules, on several paths.
+
+    A wrong output only happens to be reported at its line, so it hides no other fault there.
+    """
+    first: dict[tuple[object, bool], Counterexample] = {}
+    for fault in sorted(faults, key=lambda x: (sum(x.sizes.values()), x.rule == "W-OUTPUT")):
+        line = fault.origin or fault.blocks
+        if (line, False) not in first:
+            first.setdefault((line, fault.rule == "W-OUTPUT"), fault)
+    return tuple(first.values())

@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 from weaves.checker.report import Counterexample, Report, Undecided
-from weaves.importer.trust import budget, findings, points
+from weaves.importer.trust import budget, findings
 from weaves.importer.trust.declared import mismatch
 from weaves.importer.trust.running import Run, Runner
 from weaves.importer.trust.samples import DRAWS, Draw, Point
-from weaves.spec.conditions import all_of
-from weaves.spec.errors import BadInput
-from weaves.spec.expressions import parse_condition
 
 _FAR = 2**20
 
@@ -23,7 +19,7 @@ def replayed(runner: Runner, report: Report) -> Report:
     replay = _Replay(runner)
     for fault in report.counterexamples:
         replay.hold(fault)
-    kept = one_a_line(replay.kept())
+    kept = findings.one_a_line(replay.kept())
     evidence = []
     if made := [run for run in replay.runs.values() if run.kind != "stopped"]:
         evidence.append(f"replayed {findings.means(runner, made)}")
@@ -33,7 +29,7 @@ def replayed(runner: Runner, report: Report) -> Report:
         count = findings.counted(len(replay.unconfirmed), "finding")
         evidence.append(f"left out: {count} that no replay bore out")
     doubts = () if kept else tuple({(x.origin, x.rule): x for x in replay.unconfirmed}.values())
-    report = replace(
+    return replace(
         report,
         verdict="refuted" if kept else "unknown",
         counterexamples=kept,
@@ -41,41 +37,6 @@ def replayed(runner: Runner, report: Report) -> Report:
         necessary=report.necessary and not (replay.unconfirmed or replay.unrun),
         evidence=(*report.evidence, *evidence),
     )
-    return _precondition_tried(runner, report) if kept and report.precondition else report
-
-
-def _precondition_tried(runner: Runner, report: Report) -> Report:
-    """The precondition is what the user acts on, so the code is run once within it."""
-    assumptions = runner.found.assumptions
-    try:
-        within = parse_condition(report.precondition or "", runner.names.size)
-    except BadInput:  # too long to be read back
-        return report
-    narrowed = replace(assumptions, stated=all_of(assumptions.stated, within))
-    for point in itertools.islice(points.telling(narrowed, ()), 1):
-        run = runner.run(point, DRAWS[1])
-        if run.kind == "returned":
-            line = f"within the precondition, at {runner.shown(point)}, {run.told()}"
-            return replace(report, evidence=(*report.evidence, line))
-        if run.kind == "raised" and not run.doubt:
-            faults = (*report.counterexamples, findings.crash(runner, run, smallest=False))
-            return replace(
-                report, counterexamples=one_a_line(faults), precondition=None, necessary=False
-            )
-    return report
-
-
-def one_a_line(faults: Iterable[Counterexample]) -> tuple[Counterexample, ...]:
-    """The smallest fault of each line: one mistake breaks several rules, on several paths.
-
-    A wrong output only happens to be reported at its line, so it hides no other fault there.
-    """
-    first: dict[tuple[object, bool], Counterexample] = {}
-    for fault in sorted(faults, key=lambda x: (sum(x.sizes.values()), x.rule == "W-OUTPUT")):
-        line = fault.origin or fault.blocks
-        if (line, False) not in first:
-            first.setdefault((line, fault.rule == "W-OUTPUT"), fault)
-    return tuple(first.values())
 
 
 class _Replay:
@@ -105,8 +66,7 @@ class _Replay:
             yield self.runs[point, draw]
 
     def hold(self, fault: Counterexample) -> None:
-        names = self.runner.names
-        point = Point.of({var: fault.sizes[names(var)] for var in names.free})
+        point = self.runner.point(fault.sizes)
         runs: list[Run] = []
         for run in self._tries(fault, point):
             if found := self._borne_out(fault, run):

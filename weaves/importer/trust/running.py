@@ -121,6 +121,10 @@ class Runner:
             return f"the work is over the budget of {budget.MAX_WORK:,} elements"
         return ""
 
+    def point(self, sizes: Mapping[str, int]) -> Point:
+        """The sizes that a report gives by name."""
+        return Point.of({var: sizes[self.names(var)] for var in self.names.free})
+
     def shown(self, point: Point) -> str:
         text = ", ".join(f"{k} = {v}" for k, v in self.names.show(point.sizes).items())
         spread = "" if point.leading is None else f", with `...` as {list(point.leading)}"

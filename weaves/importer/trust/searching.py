@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 
-from weaves.checker.report import Counterexample, Report
+from weaves.checker.report import Counterexample, Report, Undecided
 from weaves.importer import frames
 from weaves.importer.trust import budget, findings, points
 from weaves.importer.trust.declared import mismatch
@@ -16,6 +16,7 @@ from weaves.importer.trust.samples import DRAWS, Draw, Point
 MAX_SIZES = 2_000
 _THOROUGH = 16
 """At this many of the smallest sizes, several draws of values are tried."""
+_BEYOND_SUSPECT = 2
 
 
 class Search:
@@ -59,6 +60,26 @@ class Search:
                 self.unfinished = self.unfinished or run
         return None
 
+    def at_suspect_sizes(self, doubt: Undecided, limit: int) -> Counterexample | None:
+        """Where integer bounds are first exceeded, and just beyond, as they may be wide."""
+        runner = self.runner
+        assumptions, first = runner.found.assumptions, runner.point(doubt.suspect).sizes
+        least = assumptions.least()
+        grown = [var for var in first if first[var] > least[var]] or list(first)
+        for step in range(_BEYOND_SUSPECT + 1):
+            sizes = first | {var: first[var] + step for var in grown}
+            for draw in () if assumptions.broken_by(sizes) else DRAWS[:3]:
+                if runner.work > limit:
+                    return None
+                run = runner.run(Point.of(sizes), draw)
+                if run.kind != "stopped":
+                    self.kinds.setdefault(run.hollow, run)
+                if (run.kind, run.origin, run.doubt) == ("raised", doubt.origin, ""):
+                    if not runner.is_on_values(run):
+                        fault = findings.crash(runner, run, smallest=not step)
+                        return replace(fault, rule=doubt.rule, blocks=doubt.blocks)
+        return None
+
     def tried(self) -> str:
         if not self.finished:
             return ""
@@ -71,17 +92,22 @@ class Search:
 
 def searched(runner: Runner, report: Report) -> Report:
     """An `unknown` report, `refuted` if small sizes break the code, or else with those tried."""
-    search = Search(runner)
-    fault = search.first_fault()
-    evidence = list(report.evidence)
+    search, evidence = Search(runner), list(report.evidence)
+    limit = runner.work + budget.REPLAYING
+    suspected = (search.at_suspect_sizes(x, limit) for x in report.undecided if x.suspect)
+    fault = next(filter(None, suspected), None) or search.first_fault()
     if search.kinds:
-        evidence.append(f"searched small sizes {findings.means(runner, search.kinds.values())}")
+        evidence.append(
+            f"searched for a counterexample {findings.means(runner, search.kinds.values())}"
+        )
     if fault:
         return replace(
             report,
             verdict="refuted",
             counterexamples=(fault,),
-            precondition=None,
+            undecided=tuple(
+                x for x in report.undecided if (x.origin, x.rule) != (fault.origin, fault.rule)
+            ),
             necessary=False,
             evidence=tuple(evidence),
         )
