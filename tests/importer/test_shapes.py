@@ -198,6 +198,7 @@ WRITES = [
     "x[[0]] = x[-1]",
     "x[None][-1] = x[None]",
     "x[0] = x[:1]",
+    "y = x[0].expand(2, -1); y[:] = y",
     "x[x[:, 0] > 0] = x[0]",
     "x[[0, 2], 1:] = 1",
     "x.t().fill_diagonal_(-torch.inf)",

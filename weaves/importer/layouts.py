@@ -12,6 +12,7 @@ from typing import NamedTuple, NoReturn, TypeAlias
 
 from weaves.importer.path import current
 from weaves.importer.signals import Unsupported
+from weaves.spec.arrays import ELLIPSIS
 from weaves.spec.conditions import all_of, any_of, at_least, at_most, equal, unequal
 from weaves.spec.sizes import ONE, ZERO, Size
 
@@ -77,12 +78,22 @@ def is_empty(sizes: Sizes) -> bool:
     return current().decide(any_of(*(at_most(size, 0) for size in sizes)))
 
 
+def _gap(a: Size, b: Size) -> Size:
+    """`a - b` without its positive factors, since products are slow to reason about."""
+    gap = a - b
+    for atom in next(iter(gap.terms), ()):
+        if all(atom in monomial for monomial in gap.terms):
+            if current().knows(at_least(Size.of(atom), 1)):
+                gap //= Size.of(atom)
+    return gap
+
+
 def _same(a: Size, b: Size) -> bool:
-    return current().decide(equal(a, b))
+    return a == b or current().decide(equal(_gap(a, b), 0))
 
 
 def _greater(a: Size, b: Size) -> bool:
-    return current().decide(at_least(a, b + 1))
+    return current().decide(at_least(_gap(a, b), 1))
 
 
 def unknown_layout(operation: str) -> Layout:
@@ -120,7 +131,7 @@ def channels_last(sizes: Sizes) -> Layout:
 def _packed(sizes: Sizes, strides: Sizes, fastest_first: Sequence[int]) -> bool:
     expected = ONE
     for i in fastest_first:
-        if not current().decide(any_of(equal(sizes[i], 1), equal(strides[i], expected))):
+        if not current().decide(any_of(equal(sizes[i], 1), equal(_gap(strides[i], expected), 0))):
             return False
         expected *= sizes[i]
     return True
@@ -229,7 +240,7 @@ def viewed(sizes: Sizes, strides: Sizes, shape: Sizes) -> Sizes | None:
     base, have, made = strides[-1], ONE, ONE
     for i in reversed(range(len(sizes))):
         have *= sizes[i]
-        joins = i and any_of(equal(sizes[i - 1], 1), equal(strides[i - 1], have * base))
+        joins = i and any_of(equal(sizes[i - 1], 1), equal(_gap(strides[i - 1], have * base), 0))
         if joins and current().decide(joins):
             continue
         while target >= 0 and (_greater(have, made) or is_one(shape[target])):
@@ -273,15 +284,19 @@ def suggests_channels_last(sizes: Sizes, layout: Layout) -> bool:
         return False
     strides, order = layout.strides, channels_last_order(len(sizes))
     reach = [strides[i] * sizes[i] for i in order]
-    rising = (at_least(strides[i], before) for i, before in zip(order[1:], reach))
+    rising = (at_least(_gap(strides[i], before), 0) for i, before in zip(order[1:], reach))
     filled = (at_least(size, 1) for size in sizes)
-    clear = unequal(strides[1], 0), unequal(reach[-2], strides[1])
+    clear = unequal(_gap(strides[1], ZERO), 0), unequal(_gap(reach[-2], strides[1]), 0)
     return current().decide(all_of(*rising, *filled, *clear))
 
 
 def suggested(sizes: Sizes, operands: Sequence[Laid]) -> Layout:
     """Channels last if all the operands suggest it, and otherwise contiguous."""
-    if any(len(own) not in (4, 5) or layout.plain for own, layout in operands):
+    if any(layout.plain for _, layout in operands):
+        return contiguous(sizes)
+    if any(size.var and size.var.name == ELLIPSIS for size in sizes):
+        return unknown_layout(current().operation)  # it depends on the rank
+    if any(len(own) not in (4, 5) for own, _ in operands):
         return contiguous(sizes)
 
     def work_out() -> Placement:

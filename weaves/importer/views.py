@@ -200,8 +200,8 @@ def inferred_for(dims: Shape, shape: Sequence[Extent]) -> Sizes:
         )
     have, wanted = _cancelled([dim.size for dim in dims], rest)
     if open_:
-        sizes[open_[0]] = have // wanted
-        wanted *= have // wanted
+        sizes[open_[0]] = path.quotient(have, wanted)
+        wanted *= sizes[open_[0]]
     own = f"[{', '.join(dim.render() for dim in dims)}]"
     path.need(equal(have, wanted), f"{own} does not have the elements of {shown}")
     return tuple(sizes)
@@ -316,6 +316,14 @@ def need_apart(target: Value, source: Value, or_same: bool = True) -> None:
         same = all_of(*alike, *map(equal, ours, theirs)) if or_same else FALSE
         apart = at_most(a + target.numel, b), at_most(b + source.numel, a)
         path.need(any_of(same, *apart), f"{message}; clone it first", "W-VIEW")
+
+
+def coincide(a: Value, b: Value) -> bool:
+    """Whether two tensors are the very same view, in which case a copy does nothing."""
+    if a.rank != b.rank or not may_share(a, b) or _root(a) is not _root(b):
+        return False
+    ours, theirs = ((*x.sizes, *x.layout.strides, x.layout.placement.offset) for x in (a, b))
+    return current().decide(all_of(*map(equal, ours, theirs)))
 
 
 def may_share(a: Value, b: Value) -> bool:

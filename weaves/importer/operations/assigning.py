@@ -91,13 +91,18 @@ def setitem(input: Value, key: Any, value: Any) -> None:
         return
     target, tensors = subscripts.viewed(input, key)
     source = value if isinstance(value, Value) else number(value, input)
+    if source.rank > target.rank and any(dim.is_ellipsis for dim in target.dims):
+        raise Unsupported("this assignment depends on how many axes `...` stands for")
     if tensors:
         source = _without_leading_units(source, _rank_of_lookup(target, tensors))
         return _put_in_place(target, tensors, source)
     fitted = _without_leading_units(source, target.rank)
     pairing.stretches_to(fitted.dims, target.dims, "the value")
     if source.rank and views.may_share(target, source):
-        views.need_apart(target, _as_copied(source, target))
+        copied = _as_copied(source, target)
+        if views.coincide(target, copied):
+            return
+        views.need_apart(target, copied)
     views.write(target, movement.stretched(fitted, target.dims))
 
 

@@ -124,7 +124,7 @@ def _scatter(
         source = number(src, input)
         source = source if how == "set" else movement.stretched(source, picks.dims)
     corner = cropped(base, picks.dims, at)
-    picks = subscripts.positions(picks, base.sizes[at])
+    picks = algebra.as_position(picks, base.sizes[at])
     result = combined(corner, picks, source, at, how, include_self)
     for i in reversed(range(base.rank)):
         whole = cropped(base, (*corner.dims[:i], *base.dims[i:]))
