@@ -240,6 +240,7 @@ def test_a_function_is_verified_and_has_its_values(function, signatures):
         (functional.embedding, ["int<m> b", "v d"], [], "W-INDEX"),
         (nn.GRU(8, 3), ["b n 8", "1 b 3"], ["b == n"], "W-AXIS"),
         (lambda x, w: functional.conv1d(x.mT, w).view(-1), ["b n 1", "4 1 1"], [], "W-VIEW"),
+        (nn.GRUCell(8, 3), ["b 8", "3"], [], "W-TORCH"),
         (lambda x: BY_BATCH(x)[0].view(-1, 3), TOKENS, [], "W-VIEW"),
     ],
 )

@@ -69,7 +69,7 @@ def contracted(
     dims: Sequence[Axis],
     dtype: torch.dtype | None = None,
 ) -> Value:
-    """Einstein summation into `dims`, labelled `kept`. Kept axes stretch; summed ones must be equal."""
+    """Einstein summation into `dims`, labelled `kept`. Only kept axes stretch."""
     wires, rows = tuple(x.wire for x in operands), tuple(map(tuple, labels))
     (wire,) = current().emit(_contraction, wires, rows, tuple(kept), nameless(dims))
     return made(wire, dims, dtype or operands[0].dtype, operands)
@@ -88,7 +88,7 @@ def _woven(*arguments: Any) -> Node:
 
 
 def concatenated(parts: Sequence[Value], at: int, dims: Sequence[Axis] | None = None) -> Value:
-    """`parts`, of one dtype, joined along `at`. Their other axes are those of `dims`, or the first's."""
+    """`parts`, of one dtype, joined along `at`. The other axes are `dims`, or the first's."""
     others = tuple(dims or parts[0].dims)
     shape = (*others[:at], Axis(total(x.sizes[at] for x in parts)), *others[at + 1 :])
     options = op.Concatenate(), ((at,),) * len(parts), Weave(nameless(shape), (at,)), 1
@@ -114,7 +114,7 @@ def largest(x: Value, at: int, count: Axis | Extent) -> tuple[Value, Value]:
 
 
 def as_position(index: Value, size: Size, negative: bool = False) -> Value:
-    """`index` as positions on an axis of `size`; with `negative`, those below 0 count from its end."""
+    """`index` as positions on an axis of `size`; `negative` ones may count from its end."""
     path = current()
     if unread := sorted(name for name in index.sources if name.startswith(UNREAD)):
         if len(unread) == len(index.sources):

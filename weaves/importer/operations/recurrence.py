@@ -71,6 +71,8 @@ def _state(cell: Cell, hx: Value | Sequence[Value], rank: int) -> list[Value]:
     if len(state) != 1 + (cell.gates == 4):
         current().fail("an LSTM has two hidden states, and the other layers have one")
     for x in state:
+        if x.rank < 2:
+            current().fail(f"the hidden state {x} lacks a batch axis")
         if x.rank != rank:
             refuse(f"with a hidden state of {x.rank} dimensions")
     return state
