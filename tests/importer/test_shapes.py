@@ -116,6 +116,7 @@ ONE_MATRIX = {
     "cat past an empty vector": lambda x: torch.cat([x[0, 2:], x], 1),
     "stack": lambda x: torch.stack([x[1:], x[:-1]], 1),
     "repeat": lambda x: x.repeat(2, x.shape[1] - 2, 1),
+    "repeat nothing": lambda x: x[:, 2:].repeat(1, -1),
     "repeat_interleave": lambda x: x.repeat_interleave(x.shape[0], 1),
     "flip and roll": lambda x: (x.t().flip(0), x.roll((1, -x.shape[0]), (0, 1)), x.roll(3)),
     "triangles": lambda x: (x.tril(x.shape[1] - x.shape[0]), x.triu(1), x[0].diag(-1)),

@@ -280,9 +280,14 @@ def write(target: Value, value: Value, overlap_raises: bool = True) -> None:
     """Put `value`, which has the sizes of `target`, into it and all that shares its memory."""
     _ = target.wire  # catch up with earlier writes, and so learn whether memory is still shared
     value = movement.resized(cast(value, target.dtype), target.dims)
-    if overlap_raises and not target.layout.dense and any(x.repeats for x in _links(target)):
+    if overlap_raises and may_repeat(target):
         _need_distinct(target)
     _store(target, value)
+
+
+def may_repeat(x: Value) -> bool:
+    """Whether several elements of `x` may be one in memory."""
+    return not x.layout.dense and any(link.repeats for link in _links(x))
 
 
 def _need_distinct(target: Value) -> None:

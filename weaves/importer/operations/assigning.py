@@ -128,6 +128,8 @@ def _put_in_place(
     fills = len(masks) == len(tensors) == 1 and not accumulate and layouts.is_one(value.numel)
     for other in () if fills else (value, *(i for i in tensors.values() if i not in masks)):
         views.need_apart(x, other, or_same=False)
+    if (value.rank or accumulate) and views.may_repeat(x):
+        current().shared.inexact["writes to one place in memory have no defined order"] = None
     views.write(x, result, overlap_raises=False)
 
 

@@ -10,7 +10,7 @@ import torch
 
 from weaves.importer import algebra, layouts, movement, views
 from weaves.importer.constants import lifted
-from weaves.importer.extents import contents, extent, extents, need_at_least
+from weaves.importer.extents import contents, extent, extents, greatest, need_at_least
 from weaves.importer.operations.reshaping import at_least_rank, flatten
 from weaves.importer.pairing import matched
 from weaves.importer.path import current
@@ -19,8 +19,8 @@ from weaves.importer.registry import operation
 from weaves.importer.signals import Unsupported
 from weaves.importer.values import Extent, Value, dim_of
 from weaves.spec.arrays import UNIT, Axis
-from weaves.spec.conditions import equal
-from weaves.spec.sizes import ONE, Size
+from weaves.spec.conditions import all_of, any_of, at_least, equal
+from weaves.spec.sizes import ONE, ZERO, Size
 
 
 def _promoted(tensors: Sequence[Value]) -> list[Value]:
@@ -118,8 +118,10 @@ def repeat(input: Value, *sizes: Any, repeats: Any = None) -> Value:
     counts = extents(sizes, repeats)
     if len(counts) < input.rank:
         current().fail(f"{len(counts)} counts are given for a tensor of {input.rank} dimensions")
-    need_at_least(0, counts, "the counts")
     dims = (*[UNIT] * (len(counts) - input.rank), *input.dims)
+    allowed = (any_of(at_least(count, 0), equal(dim.size, 0)) for count, dim in zip(counts, dims))
+    current().need(all_of(*allowed), "the counts must be at least 0")
+    counts = tuple(greatest(count, ZERO) for count in counts)
     return _repeated(movement.stretched(input, dims), counts, inner=False)
 
 
