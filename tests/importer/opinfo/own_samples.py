@@ -96,11 +96,41 @@ def _tensors():
     yield _named("torch.native_channel_shuffle", lambda t: [(t(2, 6, 2, 3), 3), (t(1, 4, 2), 2)])
 
 
+def _filling():
+    real, matrix = (torch.float32,), lambda *rest: lambda t: [(t(3, 4), *rest), (t(2, 2), *rest)]
+    yield _method("fill_diagonal_", matrix(1))
+    yield _method("float_power_", lambda t: [(t(2, 3).double(), 2), (t(2, 3), 2)])
+    yield _method("new", lambda t: [(t(2), [1, 0]), (t(2), 0, 3)])
+    yield _named("torch.rand_like", _any, real)
+    yield _named("torch.nn.init.constant_", matrix(1), real)
+    for name in ("uniform_", "normal_", "kaiming_uniform_", "xavier_uniform_"):
+        yield _named(f"torch.nn.init.{name}", matrix(), real)
+    for name in ("hann_window", "hamming_window", "blackman_window"):
+        yield _named(f"torch.{name}", lambda t: [(5,), (6, False), (1,), (0,)], real)
+    for name in ("_is_any_true", "_is_all_true"):
+        yield _named(f"Tensor.{name}", _any, (torch.bool,))
+
+
+def _normalised(t):
+    """The native norms take a weight, a bias, statistics, a mode, momentum, eps and a flag."""
+    return [
+        (t(*shape), t(3), t(3), t(3), t(3).abs(), training, 0.1, 1e-5, False)
+        for shape in ((2, 3, 4), (1, 3, 2, 2))
+        for training in (False, True)
+    ]
+
+
 def _windows():
     real = (torch.float32,)
     yield _named(
         "F.fold",
         lambda t: [(t(2, 8, 6), (3, 4), 2), (t(4, 4), (4, 4), 2, {"stride": 2, "padding": 0})],
+        real,
+    )
+    yield from (_named(f"torch.{x}_norm", _normalised, real) for x in ("batch", "instance"))
+    yield _named(
+        "F.affine_grid",
+        lambda t: [(t(2, 2, 3), (2, 1, 3, 4), False), (t(1, 3, 4), (1, 2, 2, 3, 2), True)],
         real,
     )
     for rank in (1, 2, 3):
@@ -164,8 +194,13 @@ def _attention():
         lambda t: [(t(2, 5, 4), t(2, 3, 4), t(2, 3, 4), *mask) for mask in ((), (padding(),))],
     )
     yield _entry("torch.nn.TransformerEncoderLayer", encoder, lambda t: [(t(2, 3, 4),), (t(3, 4),)])
+    yield _entry(
+        "torch.nn.TransformerEncoder",
+        _layer(nn.TransformerEncoder, encoder, 2),
+        lambda t: [(t(2, 3, 4), {"src_key_padding_mask": padding()})],
+    )
     yield _entry("torch.nn.TransformerDecoderLayer", decoder, lambda t: [(t(2, 3, 4), t(2, 5, 4))])
 
 
 def own_entries():
-    return [*_tensors(), *_windows(), *_recurrent(), *_attention()]
+    return [*_tensors(), *_filling(), *_windows(), *_recurrent(), *_attention()]

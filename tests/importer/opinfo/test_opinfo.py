@@ -32,7 +32,8 @@ def test_supported_operations_agree_with_pytorch():
 def test_each_registered_operation_is_reached_by_a_sample():
     outcomes = (outcome for _, found in sweep.supported() for outcome in found.values())
     reached = {name for outcome in outcomes for name in outcome.operations}
-    assert not sorted(OPERATIONS.keys() - reached), "add samples to own_samples.py"
+    assert OPERATIONS["cuda"].function is OPERATIONS["cpu"].function  # only one runs without a GPU
+    assert not sorted(OPERATIONS.keys() - reached - {"cuda"}), "add samples to own_samples.py"
 
 
 def test_the_table_of_operations_is_current():

@@ -13,7 +13,7 @@ from functools import cached_property
 
 import torch
 
-from tests.importer.programs.statements import FAMILIES, SUBSCRIPTS, TESTS
+from tests.importer.programs.statements import FAMILIES, PAIRING, SUBSCRIPTS, TESTS
 
 _AXES = ["b", "n", "d"] * 6 + ["1", "2", "3", "(2*d)", "(n+1)"]
 _ASSUMPTIONS = ["{0} >= 2", "{0} >= 3", "{0} % 2 == 0", "{0} <= 4", "{0} <= {1}", "{0} >= 0"]
@@ -92,7 +92,9 @@ def random_program(seed):
         witness = dict(zip("bnd", rng.choice([rng.sample([2, 3, 4, 5], 3)] * 4 + [[4, 4, 4]])))
         if start.sizes and start.admits(witness):
             break
-    writer = _Writer(rng, dict(zip(start.inputs, start.arguments(witness))))
+    plain = len(start.inputs) == 1 and rng.random() < 0.4
+    families = [family for family in FAMILIES if not (plain and family in PAIRING)]
+    writer = _Writer(rng, dict(zip(start.inputs, start.arguments(witness))), families)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         body = writer.body(rng.randint(3, 6))
@@ -123,8 +125,8 @@ def _signature(seed, rng):
 class _Writer:
     """Holds the tensors that the statements so far give at the witness sizes."""
 
-    def __init__(self, rng, tensors):
-        self.rng, self.tensors, self.families = rng, tensors, set()
+    def __init__(self, rng, tensors, allowed):
+        self.rng, self.tensors, self.allowed, self.families = rng, tensors, allowed, set()
 
     def body(self, length):
         lines, count = [], 0
@@ -135,7 +137,7 @@ class _Writer:
             elif roll < 0.135:
                 statement, families = [f"assert {self._filled(TESTS)}"], {"assert"}
             else:
-                family = self.rng.choice(list(FAMILIES))
+                family = self.rng.choice(self.allowed)
                 statement, families = self._statement(family, result), {family}
             if statement and (tensors := self._tried(statement, result)):
                 self.tensors, count = tensors, count + 1
@@ -167,7 +169,7 @@ class _Writer:
         return statement
 
     def _branch(self, result):
-        families = [self.rng.choice(list(FAMILIES)) for _ in range(2)]
+        families = [self.rng.choice(self.allowed) for _ in range(2)]
         (then,), (otherwise,) = sides = [self._statement(family, result) for family in families]
         if (result in then) != (result in otherwise):
             otherwise = f"{result} = {self._reals()[-1]}" if result in then else "pass"

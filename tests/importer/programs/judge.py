@@ -11,12 +11,14 @@ import torch
 import weaves as wv
 from tests.importer.opinfo.cases import leaves
 from tests.importer.opinfo.judging import module_of, values_differ
+from tests.importer.programs.statements import PAIRING
 from weaves.importer.checking import unconfirmed
 from weaves.importer.program import Program
+from weaves.spec.nodes import Require
+from weaves.spec.substitution import parts_of
 
 _SMALL, _LARGE = range(5), range(1, 10)
 _LARGE_POINTS = 12
-_PAIRING = {"reshape", "broadcast", "broadcasting write"}
 
 
 @dataclass
@@ -92,12 +94,19 @@ def _judged(program, confirmed):
             real = program.admits(sizes) and _is_failure(_error(program, sizes))
             hold("a counterexample raises", [] if real else [f"{sizes}: {_brief(fault)}"])
     silent = [_brief(fault) for fault in report.counterexamples if fault.effect == "silent"]
-    if len(program.inputs) == 1 and not program.families & _PAIRING:
+    if len(program.inputs) == 1 and not program.families & PAIRING:
         hold("no silent finding", silent)
     if report.precondition:
         text = report.precondition
         hold("a precondition suffices", (f"{text} at {s}: {e}" for s, e in inside if e))
+        if report.necessary and found and not _can_be_silently_wrong(found.node):
+            runs = (s for s, e in errors if not e and (s, e) not in inside)
+            hold("a necessary precondition is so", (f"{text}, yet it runs at {s}" for s in runs))
     return result
+
+
+def _can_be_silently_wrong(node):
+    return any(isinstance(x, Require) and x.effect == "silent" for x in parts_of(node))
 
 
 def _brief(fault):

@@ -92,6 +92,9 @@ FAMILIES = {
     ],
 }  # fmt: skip
 
+PAIRING = {"reshape", "broadcast", "broadcasting write"}
+"""The families that reshape or broadcast."""
+
 TESTS = [
     "{n} > {k}", "{n} == 1", "{n} % 2 == 0", "{n} == {m}", "{n} < {s}", "{x}.numel() > 6",
     "{n} >= 2 and {m} >= 2", "{x}.dim() > 1", "{n} // 2 == 1",

@@ -51,7 +51,7 @@ def test_the_programs_are_varied(programs, judgements):
     held = Counter(name for judgement in judgements for name in judgement.held)
     print(verdicts, held)
     assert min(verdicts["verified"], verdicts["refuted"]) > COUNT / 4
-    assert len(held) == 5 and min(held.values()) > COUNT / 20
+    assert len(held) == 6 and min(held.values()) > COUNT / 20
     assert {x for program in programs for x in program.families} == {*FAMILIES, "branch", "assert"}
 
 
