@@ -25,6 +25,7 @@ from weaves.spec.conditions import (
     negation,
     render,
     sizes_in,
+    unequal,
     variables_in,
 )
 from weaves.spec.sizes import ZERO, Quotient, Size, Var
@@ -46,8 +47,27 @@ class Preconditions:
 
     def brief(self, exact: Condition) -> tuple[Condition, bool] | None:
         """A satisfiable condition that implies `exact`, and whether it is implied by it too."""
-        if exact == TRUE:
-            return TRUE, True
+        found = (TRUE, True) if exact == TRUE else self._shortest(exact)
+        return found and (self._evaluable(found[0], TRUE), found[1])
+
+    def _evaluable(self, condition: Condition, before: Condition) -> Condition:
+        """`condition` such that Python, reading from the left, never divides by zero."""
+        if not isinstance(condition, Comparison):
+            every, parts = isinstance(condition, AllOf), []
+            for part in condition.parts:
+                parts.append(self._evaluable(part, before))
+                before = all_of(before, part if every else negation(part))
+            return all_of(*parts) if every else any_of(*parts)
+        for atom in condition.size.atoms():
+            if isinstance(atom, Quotient) and not self._entails(before, unequal(atom.divisor, 0)):
+                zero = equal(atom.divisor, 0)
+                there = compare(condition.size.rewrite({atom: ZERO}.get), condition.relation)
+                sides = all_of(negation(zero), condition), all_of(zero, there)
+                possible = (side for side in sides if not self._entails(before, negation(side)))
+                return any_of(*(self._evaluable(side, before) for side in possible))
+        return condition
+
+    def _shortest(self, exact: Condition) -> tuple[Condition, bool] | None:
         outcome = self._decider.search.smallest(exact)
         if outcome.status != "found":
             return None

@@ -180,5 +180,5 @@ class _Run:
         roots = (node for node in distinct_nodes(self.node) if isinstance(node, Broadcast))
         types = (array.datatype for root in roots for array in root.dom)
         if any(each.kind == "int" and (not each.low or each.low != each.high) for each in types):
-            granted.append("integers lie within their declared bounds, and fit in 64 bits")
+            granted.append("integers lie within their declared bounds, and do not overflow")
         return tuple(granted)

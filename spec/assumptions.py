@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from weaves.spec import conditions
-from weaves.spec.conditions import TRUE, Condition, all_of, at_least, conjuncts, implies, negation
+from weaves.spec.conditions import Condition, all_of, at_least, conjuncts, implies
 from weaves.spec.errors import BadInput
 from weaves.spec.expressions import parse_condition
 from weaves.spec.naming import Names
-from weaves.spec.nodes import Assume, Cases, Node, children
+from weaves.spec.nodes import Assume, Node
 from weaves.spec.sizes import Size, Var
+from weaves.spec.variants import nodes_with_paths
 
 
 @dataclass(frozen=True)
@@ -58,17 +59,6 @@ def assumption_texts(assume: str | Iterable[str]) -> tuple[str, ...]:
 
 
 def _embedded(root: Node) -> Iterator[Condition]:
-    seen: set[tuple[int, Condition]] = set()
-    stack = [(root, TRUE)]
-    while stack:
-        node, path = stack.pop()
-        if (id(node), path) in seen:
-            continue
-        seen.add((id(node), path))
+    for node, path in nodes_with_paths(root):
         if isinstance(node, Assume):
             yield implies(path, node.condition)
-        elif isinstance(node, Cases):
-            stack.append((node.otherwise, all_of(path, negation(node.condition))))
-            stack.append((node.then, all_of(path, node.condition)))
-        else:
-            stack += [(child, path) for child in reversed(children(node))]

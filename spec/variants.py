@@ -1,12 +1,13 @@
-"""The types that a term's outputs can have, when its case splits differ in type [T-CASES]."""
+"""What a term's case splits make of it: the types of its outputs, and its paths [T-CASES]."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TypeAlias
 
 from weaves.spec.arrays import Array, Shape
 from weaves.spec.conditions import TRUE, Condition, all_of, negation
-from weaves.spec.nodes import Block, Cases, Compose, Lift, Node, Product, Scan
+from weaves.spec.nodes import Block, Cases, Compose, Lift, Node, Product, Scan, children
 
 Variants: TypeAlias = tuple[tuple[Condition, Array], ...]
 """A wire's type under each of some conditions on sizes, of which exactly one holds."""
@@ -41,3 +42,19 @@ def output_variants(node: Node) -> tuple[Variants, ...]:
             return (*(((TRUE, array),) for array in node.cod[:carried]), *stacked)
         case _:
             return tuple(((TRUE, array),) for array in node.cod)
+
+
+def nodes_with_paths(root: Node) -> Iterator[tuple[Node, Condition]]:
+    """Each node, left to right, with the condition under which it is reached."""
+    seen: set[tuple[int, Condition]] = set()
+    stack = [(root, TRUE)]
+    while stack:
+        node, path = stack.pop()
+        if (key := (id(node), path)) not in seen:
+            seen.add(key)
+            yield node, path
+            if isinstance(node, Cases):
+                stack.append((node.otherwise, all_of(path, negation(node.condition))))
+                stack.append((node.then, all_of(path, node.condition)))
+            else:
+                stack += [(child, path) for child in reversed(children(node))]

@@ -13,11 +13,12 @@ from weaves.spec import nodes
 from weaves.spec import operators as op
 from weaves.spec.arrays import Shape
 from weaves.spec.assumptions import Assumptions
-from weaves.spec.conditions import TRUE, Condition, all_of, at_least, equal, holds, negation
+from weaves.spec.conditions import TRUE, Condition, all_of, at_least, equal, holds
 from weaves.spec.errors import BadSizes
 from weaves.spec.hidden import parameters
 from weaves.spec.nodes import Node
 from weaves.spec.sizes import Size, Var
+from weaves.spec.variants import nodes_with_paths
 
 WHOLE_WORK = 40_000
 """Whole outputs are judged where they take no more operations than this."""
@@ -144,16 +145,4 @@ class Planner:
 
 def _paths(root: Node) -> Iterator[Condition]:
     """The condition under which each branch of each case split is taken."""
-    seen: set[tuple[int, Condition]] = set()
-    stack = [(root, TRUE)]
-    while stack:
-        node, path = stack.pop()
-        if (id(node), path) in seen:
-            continue
-        seen.add((id(node), path))
-        if isinstance(node, nodes.Cases):
-            sides = all_of(path, node.condition), all_of(path, negation(node.condition))
-            yield from sides
-            stack += zip(nodes.children(node), sides)
-        else:
-            stack += [(child, path) for child in nodes.children(node)]
+    return (path for _, path in nodes_with_paths(root) if path != TRUE)

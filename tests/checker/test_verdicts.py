@@ -202,3 +202,9 @@ def test_one_name_does_not_hide_factors_in_two_orders():
     axes = (Axis(q.size * k.size, Var("x"), factors) for factors in ((q, k), (k, q)))
     chain = Compose(tuple(identity((Array(REAL, (axis,)),)) for axis in axes))
     assert wv.check(wv.Term(chain)).counterexamples[0].rule == "W-ORDER"
+
+
+def test_a_precondition_never_divides_by_zero():
+    precondition = wv.check(wv.require("n m", "n % (m - 1) == 0")).precondition
+    found = [eval(precondition, {"n": 6, "m": m}) for m in range(1, 6)]
+    assert found == [False, True, True, True, False]

@@ -135,6 +135,31 @@ def test_what_cannot_be_followed_is_unknown_even_if_the_code_swallows_it():
     assert doubt.rule == "W-FOLLOW" and doubt.origin.line == stubborn.__code__.co_firstlineno + 2
 
 
+def failing(x):
+    return x @ torch.ones(x.shape[1] + 1, 2)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x * math.log(300 - len(x)),
+        lambda x: x * math.sqrt(300 - len(x)),
+        lambda x: x * (1 / (300.0 - len(x))),
+        lambda x: x * (len(x) - 300) ** -1,
+        lambda x: failing(x) if type(x.shape[0]) is int and x.shape[0] > 300 else x,
+        lambda x: failing(x) if type(x) is torch.Tensor and x.shape[0] > 300 else x,
+        lambda x: failing(x) if x.shape[0] in {301, 400} else x,
+        lambda x: failing(x) if x.nbytes > 1200 else x,
+        lambda x: failing(x) if x[1:]._is_view() and x.shape[0] > 300 else x,
+    ],
+)
+def test_what_fails_only_at_large_sizes_in_pythons_own_hands_is_not_verified(function):
+    with pytest.raises((ArithmeticError, RuntimeError, ValueError)):
+        for rows in (300, 301):
+            function(torch.ones(rows, 1))
+    assert wv.check(function, inputs=X).verdict != "verified"
+
+
 def test_too_many_paths_is_unknown():
     def halving(x):
         while x.shape[0] > 1:

@@ -29,7 +29,7 @@ DECLARED: dict[Any, Operation] = {}
 _ANSWERED_NATIVELY = frozenset(
     """size dim ndimension numel nelement __len__ __hash__ __repr__ __format__ __dir__ element_size
     is_floating_point is_complex is_signed is_inference is_conj is_neg get_device requires_grad_
-    retain_grad register_hook _is_view device _set_grad_enabled _has_compatible_shallow_copy_type
+    retain_grad register_hook device _set_grad_enabled _has_compatible_shallow_copy_type
     __set__ __delete__ promote_types can_cast""".split()
 )
 _COMPUTED_PROPERTIES = ("T", "mT", "H", "mH", "data", "real", "imag")
@@ -62,10 +62,14 @@ class Interceptor(TorchFunctionMode):
             name = own
         elif name == "__set__" and function.__self__.__name__ == "data":
             raise Unsupported("assigning to `.data` is not followed")
+        elif name == "__get__" and isinstance(args[0], Proxy) and not _is_shared_property(own):
+            raise Unsupported(f"a tensor's `{own}` is not followed")
         elif name == "__get__" or name in _ANSWERED_NATIVELY:
             return function(*args, **kwargs)
         path = current()
         path.locate()
+        if torch.is_autocast_enabled("cpu"):
+            raise Unsupported("code under `autocast` on the CPU is not followed")
         if name in ("__float__", "__int__"):  # of a real tensor, such as a buffer
             return getattr(Proxy, name)(args[0])
         if known := DECLARED.get(function) or DECLARED.get(
@@ -96,6 +100,12 @@ class Interceptor(TorchFunctionMode):
                 return _undispatched(function)(*args, **kwargs)
         finally:
             self._nesting -= 1
+
+
+def _is_shared_property(name: str) -> bool:
+    """Whether a proxy's own answer is right, for a CPU tensor that autograd does not track."""
+    same = "dtype device layout itemsize names requires_grad grad grad_fn retains_grad output_nr"
+    return name.startswith("is_") or name in same.split()
 
 
 @cache

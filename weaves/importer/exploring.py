@@ -93,6 +93,7 @@ def _run(program: Program, path: Path) -> Ending:
             with _intercepted():
                 subject = program.build(wrap_size)
             with modules.followed(subject, path), _intercepted():
+                shims.mind_exact_types(subject)
                 result = call(subject, arguments)
             return Ending(path, "returned", _outputs(result, program, path))
     except Raises as error:
@@ -134,6 +135,8 @@ def _argument(name: str, given: Any, wires: dict[str, int], path: Path) -> Any:
 
 def _outputs(result: Any, program: Program, path: Path) -> Wires:
     path.scopes = ()
+    if path.printed_a_size:
+        path.shared.granted["nothing depends on how a size is written as text"] = None
     found = [unwrap(item) for item in flattened(result)]
     values = [item if isinstance(item, Value) else full((), item) for item in found]
     if program.output is not None:

@@ -109,6 +109,7 @@ def cast(x: Value, dtype: torch.dtype) -> Value:
         return x
     wire, recipe = conformed(x.wire, dtype), x.recipe
     if x.dtype.is_floating_point and dtype in (torch.int32, torch.int64):
+        current().shared.granted["reals that are converted to integers are finite"] = None
         recipe = Recipe(wire, "trunc", (recipe,))
         wire = _bounded(wire, *ranges.truncated_range(recipe))
     result = Value(wire, x.dims, dtype, (x,))

@@ -48,6 +48,7 @@ class Proxy(torch.Tensor):
 
     @property
     def shape(self) -> Any:  # type: ignore[override]
+        shims.mind_exact_types()
         dims = self._value.dims
         sizes = [wrap_size(dim.size) for dim in dims]
         if (group := next((i for i, dim in enumerate(dims) if dim.is_ellipsis), None)) is not None:

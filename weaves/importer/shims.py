@@ -8,9 +8,11 @@ starts again.
 from __future__ import annotations
 
 import builtins
+import dis
 import math
 from collections.abc import Callable
-from types import SimpleNamespace
+from functools import lru_cache
+from types import CodeType, SimpleNamespace
 from typing import Any
 
 import torch
@@ -67,8 +69,10 @@ def _number_type(plain: type) -> type:
 def _type(*arguments: Any) -> Any:
     """`type(n) is int` must stay true, of sizes and of plain numbers, where `int` stands in."""
     kind = type(*arguments)
-    shown = arguments[0].__class__ if hasattr(kind, "_weaves_call") else kind
-    return {int: BUILTINS["int"], float: BUILTINS["float"]}.get(shown, kind)
+    if kind.__module__ == "weaves.importer.proxies" and issubclass(kind, torch.Tensor):
+        return torch.nn.Parameter if isinstance(arguments[0], torch.nn.Parameter) else torch.Tensor
+    shown = arguments[0].__class__ if str(kind.__module__).startswith("weaves.") else kind
+    return BUILTINS[shown.__name__] if shown is int or shown is float else shown
 
 
 _MATH = {
@@ -105,9 +109,26 @@ def stand_ins(namespace: dict[str, Any]) -> dict[str, Any]:
     return changes
 
 
-def retry_with_stand_ins() -> None:
-    """Restart the run if the calling module has no stand-ins yet."""
-    namespace, shared = frames.caller().f_globals, current().shared
+def mind_exact_types(function: object = None) -> None:
+    """`function`, or the caller, may ask `type(n) is int`, which no object can answer for."""
+    function = getattr(function, "forward", function)
+    if (code := getattr(function, "__code__", None)) and _compares_types(code):
+        retry_with_stand_ins(getattr(function, "__globals__", None))
+    frame = frames.caller()
+    if is_running() and _compares_types(frame.f_code) and frames.is_users(frame):
+        retry_with_stand_ins()
+
+
+@lru_cache(maxsize=4096)
+def _compares_types(code: CodeType) -> bool:
+    if "type" not in code.co_names or {"int", "float", "Tensor", "Size"}.isdisjoint(code.co_names):
+        return False
+    return any((i.opname, i.argval) == ("LOAD_GLOBAL", "type") for i in dis.get_instructions(code))
+
+
+def retry_with_stand_ins(namespace: dict[str, Any] | None = None) -> None:
+    """Restart the run if the module, by default the calling one, has no stand-ins yet."""
+    namespace, shared = namespace or frames.caller().f_globals, current().shared
     if not any(namespace is done for done, _ in shared.shimmed):
         changes = stand_ins(namespace)
         shared.shimmed.append((namespace, {name: namespace.get(name, _ABSENT) for name in changes}))

@@ -16,10 +16,10 @@ from typing import Any, NoReturn
 import torch
 
 from weaves.importer import frames, shims
-from weaves.importer.path import current
+from weaves.importer.path import current, is_running
 from weaves.importer.signals import Unsupported
 from weaves.spec.conditions import Condition, all_of, at_least, at_most, equal, unequal
-from weaves.spec.sizes import ONE, Size, maximum, minimum, product
+from weaves.spec.sizes import ONE, Size, maximum, minimum, product, total
 
 _FEW_VALUES = 8
 _RELATIONS: dict[str, Callable[[Size, Size], Condition]] = {
@@ -136,8 +136,6 @@ def _arithmetic(name: str, reflected: bool = False) -> Callable[[Any, Any], Any]
         left, right = (other, self) if reflected else (self, other)
         a, b = _as_size(left), _as_size(right)
         if a is None or b is None or name == "div":
-            if name == "div" and b is not None:
-                _divided(ONE, b, operator.mul)
             return SymbolicFloat(name, unwrap_number(left), unwrap_number(right))
         result = _INTEGER[name](a, b)
         return wrap_size(result) if isinstance(result, Size) else result
@@ -228,6 +226,44 @@ def _root(number: SymbolicFloat) -> Size:
     return _inexact(number)
 
 
+def _sign(number: Any) -> Size:
+    """A size that is negative, zero or positive just where `number` is."""
+    if not isinstance(number, SymbolicFloat):
+        return number if isinstance(number, Size) else Size.of((number > 0) - (number < 0))
+    function, operands, path = number.function, number.operands, current()
+    if function in ("exp", "mul", "div", "id", "sqrt", "tanh"):
+        return ONE if function == "exp" else product(map(_sign, operands))
+    if function == "log" and not isinstance(operands[0], SymbolicFloat):
+        return _sign(operands[0] - 1)
+    if function in ("pow", "add"):
+        signs = [_sign(x) for x in operands[: 1 if function == "pow" else 2]]
+        if path.knows(all_of(at_least(total(signs), 1), *(at_least(s, 0) for s in signs))):
+            return ONE
+    return ratio_of(number)[0]
+
+
+def _raise_outside_domain(function: str, operands: tuple[Any, ...]) -> None:
+    """Python raises where a tensor would hold an infinity or NaN."""
+    path, subject = current(), operands[0 if function in ("sqrt", "log", "pow") else 1]
+    if getattr(subject, "from_tensor", None):
+        path.shared.granted["numbers taken from tensors do not make Python's arithmetic raise"] = (
+            None
+        )
+    elif function in ("sqrt", "log"):
+        if not path.decide(at_least(_sign(subject), int(function == "log"))):
+            raise ValueError("math domain error")
+    elif function != "pow" and path.decide(equal(_sign(subject), 0)):
+        raise ZeroDivisionError("division by zero")
+    elif function == "pow" and not path.decide(at_least(_sign(subject), 1)):
+        exponent = operands[1]
+        if type(exponent) not in (int, float, Size):
+            _inexact(exponent)
+        if path.decide(all_of(equal(_sign(subject), 0), at_most(_sign(exponent), -1))):
+            raise ZeroDivisionError("zero cannot be raised to a negative power")
+        if type(exponent) is float and exponent % 1 and path.decide(at_most(_sign(subject), -1)):
+            raise Unsupported("this power of a negative number is complex")
+
+
 def _inexact(number: object) -> NoReturn:
     raise Unsupported(f"this depends on how `{number}` rounds in floating point")
 
@@ -246,7 +282,9 @@ class _Number:
     __lt__, __le__, __gt__, __ge__ = map(_comparison, ("lt", "le", "gt", "ge"))
 
     def __hash__(self) -> int:
-        raise TypeError("a symbolic size cannot be hashed")
+        if not frames.is_users(frames.caller()):  # einops then does without its cache
+            raise TypeError("a symbolic size cannot be hashed")
+        return hash(value_of(self.size)) if isinstance(self, SymbolicInt) else _inexact(self)
 
     def __bool__(self) -> bool:
         return bool(self != 0)
@@ -260,8 +298,12 @@ class _Number:
     def __divmod__(self, other: Any) -> tuple[Any, Any]:
         return self // other, self % other
 
-    def __format__(self, _: str) -> str:
+    def __format__(self, _: str = "") -> str:
+        if is_running():
+            current().printed_a_size = True
         return repr(self)
+
+    __str__ = __format__
 
     def __deepcopy__(self, _: object) -> Any:
         return self
@@ -363,6 +405,8 @@ class SymbolicFloat(_Number, torch.SymFloat):  # type: ignore[misc]
         self.function, self.operands, self.node = function, operands, _Node(self)
         sources = (getattr(operand, "from_tensor", None) for operand in operands)
         self.from_tensor: Callable[..., Any] | None = next(filter(None, sources), None)
+        if function in ("div", "floordiv", "mod", "sqrt", "log", "pow"):
+            _raise_outside_domain(function, operands)
 
     __class__ = float  # type: ignore[assignment]
     __hash__ = _Number.__hash__
