@@ -28,7 +28,7 @@ from weaves.spec.conditions import (
     unequal,
     variables_in,
 )
-from weaves.spec.sizes import ZERO, Quotient, Size, Var
+from weaves.spec.sizes import ZERO, Atom, Quotient, Size, Var
 
 _SCANNED = 260
 """How many values of each size are looked at, to guess its bounds and its divisor."""
@@ -61,7 +61,8 @@ class Preconditions:
         for atom in condition.size.atoms():
             if isinstance(atom, Quotient) and not self._entails(before, unequal(atom.divisor, 0)):
                 zero = equal(atom.divisor, 0)
-                there = compare(condition.size.rewrite({atom: ZERO}.get), condition.relation)
+                at_zero: dict[Atom, Size] = {atom: ZERO}
+                there = compare(condition.size.rewrite(at_zero.get), condition.relation)
                 sides = all_of(negation(zero), condition), all_of(zero, there)
                 possible = (side for side in sides if not self._entails(before, negation(side)))
                 return any_of(*(self._evaluable(side, before) for side in possible))

@@ -48,6 +48,11 @@ def test_a_size_is_never_assumed_not_to_be_one():
     assert (report.precondition, report.necessary) == ("n >= 2", True)
 
 
+def test_one_input_against_itself_is_a_crash_and_no_silent_finding():
+    report = wv.check(lambda x: x @ x, inputs=X, assume=["n >= 2", "d >= 2"])
+    assert [fault.effect for fault in report.counterexamples] == ["raises"]
+
+
 def test_both_sides_of_a_branch_on_values_are_checked():
     report = wv.check(lambda x: x @ x if x.mean() > 0 else x, inputs=X)
     assert report.verdict == "refuted"

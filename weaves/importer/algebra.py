@@ -43,13 +43,15 @@ def folded(fold: str, x: Value, places: Sequence[int], dtype: torch.dtype | None
 
 def softmax(x: Value, places: Sequence[int], log: bool = False) -> Value:
     return made(
-        *current().emit(_along, (x.wire,), op.Softmax(log), tuple(places)), x.dims, x.dtype, (x,)
+        current().emit(_along, (x.wire,), op.Softmax(log), tuple(places))[0], x.dims, x.dtype, (x,)
     )
 
 
 def normalized(x: Value, places: Sequence[int], centre: bool, epsilon: float) -> Value:
     operator = op.Normalize(centre, Fraction(repr(float(epsilon))))
-    return made(*current().emit(_along, (x.wire,), operator, tuple(places)), x.dims, x.dtype, (x,))
+    return made(
+        current().emit(_along, (x.wire,), operator, tuple(places))[0], x.dims, x.dtype, (x,)
+    )
 
 
 def categorical(x: Value, at: int) -> Value:
@@ -93,7 +95,7 @@ def concatenated(parts: Sequence[Value], at: int, dims: Sequence[Axis] | None = 
     shape = (*others[:at], Axis(total(x.sizes[at] for x in parts)), *others[at + 1 :])
     options = op.Concatenate(), ((at,),) * len(parts), Weave(nameless(shape), (at,)), 1
     return made(
-        *current().emit(_woven, tuple(x.wire for x in parts), *options),
+        current().emit(_woven, tuple(x.wire for x in parts), *options)[0],
         shape,
         parts[0].dtype,
         parts,
@@ -161,7 +163,7 @@ def scattered(values: Value, index: Value, at: int, axis: Axis) -> Value:
     dims = (*values.dims[:at], axis, *values.dims[at + 1 :])
     options = op.ScatterAdd(), ((at,), (at,)), Weave(nameless(dims), (at,)), 1
     return made(
-        *current().emit(_woven, (values.wire, index.wire), *options),
+        current().emit(_woven, (values.wire, index.wire), *options)[0],
         dims,
         values.dtype,
         (values, index),

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from weaves.checker.decisions import Solver
-from weaves.checker.report import Report
+from weaves.checker.report import Counterexample, Report
 from weaves.checker.verify import verify
 from weaves.importer.importing import Imported, imported
 from weaves.importer.program import Program
@@ -63,6 +63,13 @@ def _every_finding(
         report = replace(report, signature=signature)
     return found, replace(
         report,
+        counterexamples=_plainest(report.counterexamples, len(program.inputs)),
         undecided=tuple(dict.fromkeys(report.undecided)),
         assumptions=(*report.assumptions, *_GRANTED, *found.granted),
     )
+
+
+def _plainest(faults: tuple[Counterexample, ...], inputs: int) -> tuple[Counterexample, ...]:
+    """`x @ x` is right for a square `x`, so what it raises at other sizes is the whole finding."""
+    raising = {fault.origin for fault in faults if fault.effect == "raises" and inputs == 1}
+    return tuple(f for f in faults if f.rule != "W-AXIS" or f.origin not in raising)

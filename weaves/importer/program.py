@@ -161,5 +161,5 @@ def working_dtype(subject: Any) -> torch.dtype:
 
 def dtype_for(array: Array, working: torch.dtype) -> torch.dtype:
     if array.datatype.kind == "real":
-        return getattr(torch, array.datatype.machine) if array.datatype.machine else working  # type: ignore[no-any-return]
+        return getattr(torch, array.datatype.machine) if array.datatype.machine else working
     return torch.bool if array.datatype.kind == "bool" else torch.int64

@@ -72,7 +72,7 @@ def _type(*arguments: Any) -> Any:
     if kind.__module__ == "weaves.importer.proxies" and issubclass(kind, torch.Tensor):
         return torch.nn.Parameter if isinstance(arguments[0], torch.nn.Parameter) else torch.Tensor
     shown = arguments[0].__class__ if str(kind.__module__).startswith("weaves.") else kind
-    return BUILTINS[shown.__name__] if shown is int or shown is float else shown
+    return BUILTINS["int"] if shown is int else BUILTINS["float"] if shown is float else shown
 
 
 _MATH = {

@@ -147,7 +147,7 @@ def _comparison(name: str) -> Callable[[Any, Any], Any]:
     def method(self: Any, other: Any) -> Any:
         if not isinstance(other, SymbolicInt | SymbolicFloat | Real):
             return NotImplemented
-        if type(other) is float and not math.isfinite(other):
+        if not isinstance(other, _Number | Integral) and not math.isfinite(other):
             return getattr(operator, name)(0, other)
         if (outcome := _on_values(name, self, other)) is not None:
             return outcome
@@ -278,7 +278,7 @@ class _Number:
     __floordiv__, __rfloordiv__ = _arithmetic("floordiv"), _arithmetic("floordiv", True)
     __mod__, __rmod__ = _arithmetic("mod"), _arithmetic("mod", True)
     __pow__, __rpow__ = _arithmetic("pow"), _arithmetic("pow", True)
-    __eq__, __ne__ = _comparison("eq"), _comparison("ne")  # type: ignore[assignment]
+    __eq__, __ne__ = _comparison("eq"), _comparison("ne")
     __lt__, __le__, __gt__, __ge__ = map(_comparison, ("lt", "le", "gt", "ge"))
 
     def __hash__(self) -> int:
@@ -360,7 +360,7 @@ def _negated(number: Any) -> Any:
     return -number
 
 
-class SymbolicInt(_Number, torch.SymInt):  # type: ignore[misc]
+class SymbolicInt(_Number, torch.SymInt):
     """A size. A comparison forks the run if it has to, and gives a real `bool`."""
 
     def __init__(self, size: Size) -> None:
@@ -398,7 +398,7 @@ class SymbolicInt(_Number, torch.SymInt):  # type: ignore[misc]
         return self.size.render()
 
 
-class SymbolicFloat(_Number, torch.SymFloat):  # type: ignore[misc]
+class SymbolicFloat(_Number, torch.SymFloat):
     """An elementwise `function` of sizes, numbers, one-element tensors and others like it."""
 
     def __init__(self, function: str, *operands: Any) -> None:

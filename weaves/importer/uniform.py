@@ -24,6 +24,7 @@ Pieces: TypeAlias = list[tuple[Condition, Size]]
 """An element's value under each of some conditions, of which one holds."""
 _MAX_EDGES = 60
 _MAX_PIECES = 8
+_EQUALITIES = op.Elementwise("eq"), op.Elementwise("ne")
 _ARITHMETIC: dict[str, Callable[[Size, Size], Size]] = {
     "add": operator.add,
     "sub": operator.sub,
@@ -112,9 +113,7 @@ class _Analysis:
     def _compared(self, edge: Edge) -> Size:
         """`==` or `!=` of two arrays that are equal at every coordinate."""
         root = edge.node
-        if not isinstance(root, Broadcast) or root.operator not in map(
-            op.Elementwise, ("eq", "ne")
-        ):
+        if not isinstance(root, Broadcast) or root.operator not in _EQUALITIES:
             raise _Unsettled
         point = [Size.of(Var(f"p {i}", AUXILIARY)) for i in range(len(root.degree))]
         bounds = [

@@ -146,7 +146,7 @@ def detach_(input: Value) -> Value:
 def copy_(input: Value, other: Operand, non_blocking: bool = False) -> Value:
     source = other if isinstance(other, Value) else full((), other)
     stretches_to(source.dims, input.dims, "the source")
-    if source is not input:
+    if source is not input and not views.coincide(input, source):
         views.need_apart(input, source)
         views.write(input, movement.stretched(source, input.dims))
     return input

@@ -111,8 +111,15 @@ def _quantified(name: str, input: Value, dim: Dims = None, keepdim: bool = False
     return cast(result, torch.uint8 if input.dtype == torch.uint8 else torch.bool)
 
 
+def _is_true(name: str, input: Value) -> Value:
+    if input.dtype != torch.bool:
+        current().fail("the tensor must be boolean")
+    return _quantified(name, input)
+
+
 for _name in ("any", "all"):
-    reduction(_name, f"_is_{_name}_true")(partial(_quantified, _name))
+    reduction(_name)(partial(_quantified, _name))
+    operation(f"_is_{_name}_true", layout="contiguous", any_rank=True)(partial(_is_true, _name))
 
 
 def extreme(name: str, input: Value, dim: Dims = None, keepdim: bool = False) -> Value:
