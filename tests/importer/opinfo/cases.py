@@ -95,11 +95,8 @@ def stored(tensor, layout):
 
 
 def strided(case, rng: random.Random):
-    # PyTorch's median reads past the end of an expanded tensor, so it is no judge there.
-    names = [name for name in LAYOUTS if name != "expanded" or "median" not in case.spelling]
-
     def choice(tensor):
-        return rng.choice([name for name in names if tensor.dim() >= _LEAST_RANK.get(name, 0)])
+        return rng.choice([name for name in LAYOUTS if tensor.dim() >= _LEAST_RANK.get(name, 0)])
 
     return replace(case, layouts=tuple(map(choice, case.tensors)))
 

@@ -115,10 +115,11 @@ def _calls(samples):
 
 
 def _can_be_an_input(leaf):
-    """Signatures describe dense tensors on the CPU that are not complex."""
+    """Signatures describe dense tensors on the CPU that are not complex, with up to 64 axes."""
     return not isinstance(leaf, torch.Tensor) or (
         leaf.layout == torch.strided
         and leaf.device.type == "cpu"
         and not (leaf.is_complex() or leaf.is_quantized)
+        and leaf.dim() <= 64
         and leaf.numel() <= MOST_ELEMENTS
     )

@@ -202,6 +202,8 @@ def _compared(call, truth, arbitrary):
         return "shape", f"the term gives {got}, not {want}"
     for i, pair in enumerate(() if arbitrary else zip(outputs, expected)):
         if (difference := values_differ(*pair)) and not _break_ties_apart(call.case, truth, *pair):
+            if _is_rounding(call.case, *pair):
+                continue
             where = f"result {i}" if i < len(truth[0]) else "an argument afterwards"
             return "values", f"{where}: {difference}"
     return "accepted", ""
@@ -211,6 +213,20 @@ def module_of(found):
     """The compiled term of an import, whatever the verdict on it."""
     fixed = bind(found.assumptions, ()).values
     return WeaveModule(found.node, found.assumptions, fixed, found.weights)
+
+
+def _is_rounding(case, got, want):
+    """Whether a small difference in single precision is gone in double precision."""
+
+    def doubled(leaf):
+        return leaf.double() if getattr(leaf, "dtype", None) == torch.float32 else leaf
+
+    return (
+        want.dtype == torch.float32
+        and any(x.dtype == torch.float32 for x in case.tensors)
+        and not values_differ(got, want, 1e-2)
+        and judge(case.mapped(doubled)).kind == "accepted"
+    )
 
 
 def _break_ties_apart(case, truth, got, want):
@@ -270,12 +286,12 @@ def _claims_differ(call, found, results, arguments):
     return None
 
 
-def values_differ(got, want):
+def values_differ(got, want, tolerance=1e-4):
     """Where PyTorch gives NaN the term is undefined, and may give anything."""
     if not want.is_floating_point():
         wrong = got != want
     else:
-        tolerance = max(1e-4, 4 * torch.finfo(want.dtype).eps)
+        tolerance = max(tolerance, 4 * torch.finfo(want.dtype).eps)
         got, want = got.double(), want.double()
         finite = want[want.isfinite()].abs()
         scale = max(1.0, float(finite.median())) if len(finite) else 1.0

@@ -34,7 +34,24 @@ def cases_of(entry, seed=0):
             if vary is cases.mutated and rng.random() < 0.4:
                 case = rng.choice([cases.strided, cases.symbolic])(case, rng)
             found.append(case)
-    return found
+    return [case for case in found if _has_its_receiver(case) and not _trips_pytorch(case)]
+
+
+def _has_its_receiver(case):
+    """Some samples would call a method of tensors on a Python number."""
+    is_method = case.spelling.startswith("Tensor.")
+    return not (is_method and case.args and isinstance(case.args[0], int | float))
+
+
+def _trips_pytorch(case):
+    """Calls on which PyTorch crashes or reads memory that it has not written, so is no judge."""
+    name = case.spelling.rpartition(".")[2]
+    if name == "embedding_bag":
+        offsets = case.kwargs.get("offsets")
+        return offsets is not None and not offsets.numel()
+    if name == "multi_margin_loss":
+        return not case.tensors[0].numel()
+    return name in ("median", "nanmedian") and "expanded" in case.layouts
 
 
 def share_of(found, count, seed=0):
