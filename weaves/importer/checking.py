@@ -20,7 +20,7 @@ from weaves.importer.trust.searching import searched
 
 _GRANTED = (
     "inputs are contiguous and on the CPU, and share no memory",
-    "modules, globals and Python's own random choices are as they are now",
+    "modules and Python's own state are as they are now",
     "nothing depends on devices, on autograd or on being traced",
 )
 

@@ -12,7 +12,7 @@ import dis
 import math
 from collections.abc import Callable
 from functools import lru_cache
-from types import CodeType, SimpleNamespace
+from types import BuiltinFunctionType, CodeType, SimpleNamespace
 from typing import Any
 
 import torch
@@ -104,7 +104,7 @@ def stand_ins(namespace: dict[str, Any]) -> dict[str, Any]:
     for name, value in namespace.items():
         if value is math:
             changes[name] = _MATH_MODULE
-        elif type(value) is type(math.sqrt) and getattr(math, value.__name__, None) is value:
+        elif isinstance(value, BuiltinFunctionType) and vars(math).get(value.__name__) is value:
             changes[name] = _MATH.get(value.__name__, value)
     return changes
 
