@@ -7,6 +7,7 @@ many are right at all sizes, and many others only by a coincidence.
 import linecache
 import math
 import random
+import re
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
@@ -147,9 +148,19 @@ class _Writer:
             else:
                 continue
             lines, self.families = lines + statement, self.families | families
+            if self._multiplies_batches(statement):
+                self.families.add("broadcast")
         names = self._reals()
         returned = dict.fromkeys([names[-1], *self.rng.sample(names, min(2, len(names)))])
         return [*lines, f"return {', '.join(returned)}"]
+
+    def _multiplies_batches(self, statement):
+        """A product of two batches of matrices broadcasts their leading axes."""
+        pairs = re.findall(r"(\w+) @ (\w+)", " ".join(statement))
+        return any(
+            a != b and b in self.tensors and min(self.tensors[x].dim() for x in (a, b)) > 2
+            for a, b in pairs
+        )
 
     def _reals(self):
         return [name for name in self.tensors if name != "ids"]
