@@ -127,7 +127,8 @@ def _undispatched(function: types.FunctionType) -> Callable[..., Any]:
 @cache
 def _operator(name: str) -> tuple[str, bool] | None:
     """The operation behind one of Python's operators, and whether its operands are swapped."""
-    bare = name[2:-2] if name.startswith("__") else ""
+    # `__rdiv__` is a reciprocal and then a product, with their strides: its body is followed.
+    bare = name[2:-2] if name.startswith("__") and name != "__rdiv__" else ""
     if bare in _OPERATORS:
         return _OPERATORS[bare], False
     if bare[:1] in ("r", "i") and bare[1:] in _OPERATORS:

@@ -44,6 +44,8 @@ def _class_axis(x: Value) -> int:
 def _class_weights(x: Value, weight: Value) -> Value:
     """`weight`, checked and shaped to broadcast along the classes of `x`."""
     at = _class_axis(x)
+    if weight.rank != 1 and x.rank > 2:
+        refuse("on images with weights that are no vector, where PyTorch only counts them")
     need_shape(weight, (x.dims[at],), "the classes' weights")
     return movement.routed(weight, (x.dims[at], *[UNIT] * (x.rank - 1 - at)), [0])
 

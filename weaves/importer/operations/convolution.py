@@ -155,6 +155,8 @@ def transposed_convolution(
 ) -> Value:
     """A convolution with the flipped kernel, over the input with zeros between its elements."""
     path, groups = current(), Size.of(groups)
+    if bias and bias.dtype != input.dtype:
+        refuse("with a bias of another dtype, which only some kernels refuse")
     _check(count, input, weight, bias, groups)
     follow_only(positive(*input.sizes[-count - 1 :]), "on empty samples")
     filled = path.decide(positive(*input.sizes))  # an empty batch never reaches a kernel

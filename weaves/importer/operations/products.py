@@ -23,7 +23,7 @@ from weaves.importer.registry import operation, probe
 from weaves.importer.signals import Unsupported
 from weaves.importer.values import Extent, Scalar, Value
 from weaves.spec.arrays import UNIT, Axis
-from weaves.spec.conditions import FALSE, all_of, any_of, equal
+from weaves.spec.conditions import FALSE, all_of, any_of, at_least, equal
 from weaves.spec.sizes import ONE
 
 
@@ -146,7 +146,10 @@ def addmm(input: Value, mat1: Value, mat2: Value, *, beta: Scalar = 1, alpha: Sc
 
 @operation("addmv", layout="contiguous")
 def addmv(input: Value, mat: Value, vec: Value, *, beta: Scalar = 1, alpha: Scalar = 1) -> Value:
-    return _accumulated(input, mv(mat, vec), beta, alpha)
+    result = _accumulated(input, mv(mat, vec), beta, alpha)
+    if input.sizes != result.sizes:  # PyTorch then gives back the added tensor's own shape
+        follow_only(at_least(result.numel, 1), "on a matrix with no rows")
+    return result
 
 
 @operation("addr", layout="usual")
@@ -163,6 +166,8 @@ def addr(input: Value, vec1: Value, vec2: Value, *, beta: Scalar = 1, alpha: Sca
 def baddbmm(
     input: Value, batch1: Value, batch2: Value, *, beta: Scalar = 1, alpha: Scalar = 1
 ) -> Value:
+    if current().operation == "baddbmm_" and not input.layout.dense:
+        refuse("into a strided tensor, which PyTorch does not check for overlap")
     return _accumulated(input, bmm(batch1, batch2), beta, alpha)
 
 
