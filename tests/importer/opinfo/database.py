@@ -72,7 +72,7 @@ def _spellings(info):
             owner = getattr(owner, part, None)
         is_function = callable(owner) and not isinstance(owner, type)
         prefix = "torch." if is_function else "Tensor." * hasattr(torch.Tensor, known.name)
-        found[prefix + known.name] = _unseeded(known.op)
+        found[prefix + known.name.removeprefix("torch.")] = _unseeded(known.op)
         for variant in (known.method_variant, known.inplace_variant):
             name = getattr(variant, "__name__", "")
             if variant is not None and variant is getattr(torch.Tensor, name, None):
