@@ -102,6 +102,8 @@ def diff(
     path, order = current(), value_of(n)
     if not input.rank or order < 0:
         path.fail("it takes a tensor with a dimension, and an order of at least 0")
+    if order == 0 and prepend is None and append is None:  # PyTorch then never looks at `dim`
+        dim = 0
     at, parts = input.position(dim), [x for x in (prepend, input, append) if x is not None]
     for part in parts:
         if part.rank != input.rank:
