@@ -69,7 +69,7 @@ def embedding_bag(
         path.fail("the input must have 2 dimensions and no `offsets`, or 1 and `offsets`")
     if mode not in ("sum", "mean", "max") or (mode == "max" and (scale_grad_by_freq or sparse)):
         path.fail(f"the mode `{mode}` is not available here")
-    follow_only(positive(*input.sizes), "on an empty input")
+    follow_only(positive(*input.sizes, *weight.sizes), "on an empty input or table")
     need_real(weight)
     if input.dtype not in (torch.int32, torch.int64):
         refuse(f"with indices of {input.dtype}")

@@ -103,6 +103,10 @@ def max_pool(
     if count == 3 and input.rank == 4 and not input.layout.plain:
         if layouts.suggests_channels_last(input.sizes, input.layout):
             current().fail("an input of 4 dimensions must not be channels last")
+    for size, slide in zip(input.sizes[-count:], slides) if return_indices else ():
+        follow_only(
+            at_least(size, slide.dilation), "with indices, where a window may miss the input"
+        )
     found = _maxima(input, count, lambda x, fill: windows(x, slides, fill), return_indices)
     return _results([_pooled(y, input, count) for y in found])
 

@@ -214,6 +214,7 @@ def bilinear(input1: Value, input2: Value, weight: Value, bias: Value | None = N
         current().fail("the inputs must have at least 1 dimension")
     if weight.rank != 3:
         refuse(f"with a weight of {weight.rank} dimensions")
+    follow_only(all_of(*(at_least(size, 1) for size in weight.sizes)), "with an empty weight")
     need_numbers(input1, input2, weight, bias)
     matched(input1.dims[-1], weight.dims[1], "the first input's features and the weight's")
     need_shape(input2, (*input1.dims[:-1], weight.dims[2]), "the second input")
