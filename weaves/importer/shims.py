@@ -12,7 +12,7 @@ import dis
 import math
 from collections.abc import Callable
 from functools import lru_cache
-from types import BuiltinFunctionType, CodeType, SimpleNamespace
+from types import CodeType, SimpleNamespace
 from typing import Any
 
 import torch
@@ -79,6 +79,7 @@ _MATH = {
     name: _deferring(getattr(math, name), name)
     for name in ("sqrt", "log", "log2", "log10", "exp", "pow", "sin", "cos", "tanh", "fabs")
 }
+_MATH_BY_ID = {id(getattr(math, name)): function for name, function in _MATH.items()}
 _MATH_MODULE = SimpleNamespace(**{**vars(math), **_MATH})
 BUILTINS: dict[str, Any] = {
     "int": _number_type(int),
@@ -104,8 +105,8 @@ def stand_ins(namespace: dict[str, Any]) -> dict[str, Any]:
     for name, value in namespace.items():
         if value is math:
             changes[name] = _MATH_MODULE
-        elif isinstance(value, BuiltinFunctionType) and vars(math).get(value.__name__) is value:
-            changes[name] = _MATH.get(value.__name__, value)
+        elif id(value) in _MATH_BY_ID:
+            changes[name] = _MATH_BY_ID[id(value)]
     return changes
 
 
