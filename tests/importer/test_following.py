@@ -233,3 +233,18 @@ def test_bad_input(options, cause):
 def test_torchs_argument_parser_takes_our_sizes(call):
     report = wv.check(lambda x: call(x.shape[0]), inputs=X)
     assert report, f"torch {torch.__version__} has changed its private protocol for SymInt"
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: functional.bilinear(x[:, :0], x[:, :0], torch.ones(0, 0, 0)),
+        lambda x: functional.embedding_bag(
+            torch.ones(2, 2).long(), x[:0, :0], mode="sum", per_sample_weights=torch.ones(2, 2)
+        ),
+    ],
+)
+def test_empty_weights_that_pytorch_refuses_are_not_verified(function):
+    with pytest.raises(RuntimeError):
+        function(torch.ones(2, 2))
+    assert not unconfirmed(Program.of(function, X))[1]
