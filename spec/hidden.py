@@ -109,7 +109,8 @@ def expose_weights(root: Node) -> Node:
     builder = GraphBuilder()
     hidden = opened.dom[len(root.dom) :]
     used = [weight.key for weight in _weights_in_order(root)]
-    weights = builder.new_wires(tuple(hidden[used.index(key)] for key in keys))
+    first_use = dict(reversed(list(zip(used, hidden))))
+    weights = builder.new_wires(tuple(first_use[key] for key in keys))
     inputs = builder.new_wires(root.dom)
     wire_of = dict(zip(keys, weights))
     outputs = builder.inline(opened, inputs + tuple(wire_of[key] for key in used))

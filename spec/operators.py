@@ -34,6 +34,10 @@ FUNCTIONS = {
     **_family("logic", 2, "and or xor"),
     **_family("choice", 3, "where"),
 }
+MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
+"""Each order relation with its operands swapped."""
+NEGATED = {"lt": "ge", "le": "gt", "gt": "le", "ge": "lt"}
+"""Each order relation's opposite, on integers."""
 
 
 @dataclass(frozen=True, slots=True)

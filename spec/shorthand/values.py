@@ -12,6 +12,7 @@ from weaves.spec import roots
 from weaves.spec.arrays import UNIT, Array, Number, Shape
 from weaves.spec.errors import BadTerm, suggestion
 from weaves.spec.nodes import Node
+from weaves.spec.operators import MIRRORED, NEGATED
 from weaves.spec.origins import here
 from weaves.spec.shorthand.extents import Extent
 from weaves.spec.shorthand.folds import FOLDS, folding
@@ -30,8 +31,6 @@ class HasNode(Protocol):
 Scalar: TypeAlias = bool | int | float | Fraction | Extent
 Operand: TypeAlias = "Value | HasNode | Scalar"
 Axes: TypeAlias = int | str | Sequence[int | str] | None
-_MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
-_NEGATED = {"lt": "ge", "le": "gt", "gt": "le", "ge": "lt"}
 
 
 def literal(value: object) -> bool | Size | Number:
@@ -83,10 +82,10 @@ def elementwise(function: str, *operands: Operand) -> Value:
     values = [as_value(operand) for operand in operands]
     _align([value.array.shape for value in values])
     result = _made(roots.function(function), *values)
-    if function in _NEGATED:
+    if function in NEGATED:
         a, b = values
-        result.facts = ((a, function, b), (b, _MIRRORED[function], a))
-        result.counterfacts = tuple((x, _NEGATED[f], y) for x, f, y in result.facts)
+        result.facts = ((a, function, b), (b, MIRRORED[function], a))
+        result.counterfacts = tuple((x, NEGATED[f], y) for x, f, y in result.facts)
     elif function == "and":
         result.facts = values[0].facts + values[1].facts
     elif function == "or":

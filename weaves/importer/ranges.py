@@ -14,7 +14,7 @@ from weaves.importer.values import Recipe
 from weaves.spec import datatypes
 from weaves.spec.arrays import INT, Array, Datatype
 from weaves.spec.conditions import FALSE, TRUE, Condition, all_of, any_of, at_least, equal, negation
-from weaves.spec.operators import Elementwise
+from weaves.spec.operators import MIRRORED, NEGATED, Elementwise
 from weaves.spec.sizes import ZERO, Size, maximum, minimum
 
 Interval: TypeAlias = tuple[float, float]
@@ -24,8 +24,6 @@ _DEPTH = 12
 _SYMBOLIC_DEPTH = 6
 _SLACK = 2.0**-20
 """More than one operation's rounding in float32. Narrower formats are not followed."""
-_MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
-_NEGATED = {"lt": "ge", "le": "gt", "gt": "le", "ge": "lt"}
 _RISING: dict[str, Callable[[float], float]] = {
     "id": lambda x: x,
     "relu": lambda x: max(x, 0),
@@ -49,12 +47,12 @@ def facts_of(test: Recipe, holds: bool) -> list[Fact]:
     if test.function == ("and" if holds else "or"):
         return [fact for operand in test.operands for fact in facts_of(operand, holds)]
     wires = current().graph.wires
-    if test.function not in _NEGATED or any(
+    if test.function not in NEGATED or any(
         wires[x.wire].datatype.kind != "int" for x in test.operands
     ):
         return []
-    (a, b), relation = test.operands, test.function if holds else _NEGATED[test.function]
-    return [(a, relation, b), (b, _MIRRORED[relation], a)]
+    (a, b), relation = test.operands, test.function if holds else NEGATED[test.function]
+    return [(a, relation, b), (b, MIRRORED[relation], a)]
 
 
 def _limits(facts: list[Fact]) -> Iterator[tuple[int, str, Size]]:
@@ -156,7 +154,7 @@ def truth_of(recipe: Recipe, depth: int = _SYMBOLIC_DEPTH) -> Condition | None:
         return TRUE if recipe.constant else FALSE
     if datatype.kind == "int":
         return _ordered("ne", datatype, Datatype("int", ZERO, ZERO))
-    if function in ("eq", "ne", *_NEGATED):
+    if function in ("eq", "ne", *NEGATED):
         a, b = (path.graph.wires[operand.wire].datatype for operand in recipe.operands)
         return _ordered(function, a, b)
     if not depth or function not in ("id", "nonzero", "not", "and", "or"):
@@ -173,7 +171,7 @@ def truth_of(recipe: Recipe, depth: int = _SYMBOLIC_DEPTH) -> Condition | None:
 def _ordered(relation: str, a: Datatype, b: Datatype) -> Condition | None:
     """How a comparison of integers comes out, if their bounds settle it."""
     if relation in ("ge", "le", "ne"):
-        opposite = _ordered(_NEGATED.get(relation, "eq"), a, b)
+        opposite = _ordered(NEGATED.get(relation, "eq"), a, b)
         return None if opposite is None else negation(opposite)
     if relation == "gt":
         return _ordered("lt", b, a)

@@ -69,6 +69,13 @@ def _weighted(losses: Value, input: Value, weight: Value | None, reduction: int)
     return reduced(losses * weight, reduction)
 
 
+def _follow_weights(input: Value, target: Value, weight: Value | None) -> None:
+    if weight and not (
+        input.dtype == target.dtype == weight.dtype and input.dtype.is_floating_point
+    ):
+        refuse("with weights on these dtypes")
+
+
 @operation("python.mse_loss", layout="usual")
 def mse_loss(
     input: Value,
@@ -78,10 +85,7 @@ def mse_loss(
     reduction: str = "mean",
     weight: Value | None = None,
 ) -> Value:
-    if weight and not (
-        input.dtype == target.dtype == weight.dtype and input.dtype.is_floating_point
-    ):
-        refuse("with weights on these dtypes")
+    _follow_weights(input, target, weight)
     gaps = _gaps(functional.mse_loss, input, target)
     return _weighted(gaps * gaps, input, weight, _named(reduction, size_average, reduce))
 
@@ -95,10 +99,7 @@ def l1_loss(
     reduction: str = "mean",
     weight: Value | None = None,
 ) -> Value:
-    if weight and not (
-        input.dtype == target.dtype == weight.dtype and input.dtype.is_floating_point
-    ):
-        refuse("with weights on these dtypes")
+    _follow_weights(input, target, weight)
     how = _named(reduction, size_average, reduce)
     gaps = _gaps(functional.l1_loss, input, target, reduction=("none", "mean", "sum")[how])
     return _weighted(apply("abs", gaps), input, weight, how)
