@@ -135,6 +135,14 @@ def test_a_generator_in_a_module_that_is_loaded_late_is_seen(tmp_path, monkeypat
     assert wv.equivalent(*pair, inputs=VECTOR).verdict == "unknown"
 
 
+@pytest.mark.parametrize("kind", ["PCG64", "PCG64DXSM", "Philox", "SFC64", "MT19937"])
+def test_a_generator_that_is_hidden_deep_is_seen(kind, monkeypatch):
+    monkeypatch.setattr("weaves.comparison.search._BUDGET", 2_000)
+    hidden = [[np.random.Generator(getattr(np.random, kind)(0))]]
+    pair = rarely_doubling(lambda: hidden[0][0].random())
+    assert wv.equivalent(*pair, inputs=VECTOR).verdict == "unknown"
+
+
 def test_a_generator_that_is_not_used_stops_no_proof():
     idle = random.Random(), np.random.default_rng()
     assert wv.equivalent(lambda x: x * len(idle), lambda x: x + x, inputs=VECTOR)

@@ -8,6 +8,7 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -84,6 +85,57 @@ def test_another_thread_keeps_its_output_and_its_dtype(capsys, caplog):
     assert capsys.readouterr().out.split() == caplog.messages == others
     assert [str(each.message) for each in warned] == others
     assert set(dtypes) == {torch.float32}
+
+
+def doubling_is_verified():
+    return bool(wv.equivalent(lambda x: 2 * x, lambda x: x + x, inputs=ROWS))
+
+
+def test_another_thread_may_be_building_a_tuple():
+    done, interval = threading.Event(), sys.getswitchinterval()
+
+    def build():
+        while not done.is_set():
+            tuple(i for i in range(1000))
+
+    assert doubling_is_verified()  # imports are slow beside a busy thread
+    sys.setswitchinterval(1e-5)
+    with ThreadPoolExecutor(1) as pool:
+        building = pool.submit(build)
+        try:
+            assert all(doubling_is_verified() for _ in range(3))
+        finally:
+            done.set()
+            sys.setswitchinterval(interval)
+        building.result()
+
+
+@pytest.mark.parametrize("kind", ["PCG64", "PCG64DXSM", "Philox", "SFC64", "RandomState"])
+def test_another_thread_may_be_making_a_generator(kind):
+    started, done = threading.Event(), threading.Event()
+
+    class SlowSeed(list):
+        def __iter__(self):
+            started.set()
+            done.wait()
+            return super().__iter__()
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(getattr(np.random, kind), SlowSeed([1, 2]))
+        try:
+            assert started.wait(60)
+            assert doubling_is_verified()
+        finally:
+            done.set()
+
+
+def test_an_object_may_have_a_class_that_cannot_be_hashed():
+    class Comparing(type):
+        def __eq__(cls, other):
+            return cls is other
+
+    idle = Comparing("Idle", (), {})()
+    assert doubling_is_verified() and gc.is_tracked(idle)
 
 
 @pytest.mark.thorough

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import gc
-import itertools
 import os
 import random
 import sys
@@ -13,9 +11,9 @@ from contextlib import contextmanager
 from types import FrameType
 from typing import Any
 
-from weaves.checker.replay import OwnGenerator
+from weaves.comparison.census import all_generators
 from weaves.importer import frames
-from weaves.importer.generators import DRAWS, KINDS, state_of
+from weaves.importer.generators import DRAWS, state_of
 from weaves.spec.caching import collector_paused
 
 _CLOCKS = ("time", "perf_counter", "monotonic", "process_time")
@@ -26,8 +24,9 @@ _CLOCK_IDS = frozenset(id(getattr(time, name + unit)) for name in _CLOCKS for un
 def chance_noted(reasons: list[str]) -> Iterator[None]:
     """Add to `reasons` if the block draws from a generator that is there or that it makes.
 
-    One that is there shows it by its state. One that is made is seen in the calls, if it is
-    Python's or is seeded by the system or the clock; with a fixed seed, NumPy's gives constants.
+    One that is there shows it by its state, since a profiler does not see NumPy's native draws.
+    One that is made is seen in the calls, if it is Python's or is seeded by the system or the
+    clock; with a fixed seed, NumPy's gives constants.
     """
 
     def watch(frame: FrameType, event: str, function: Any) -> None:
@@ -38,7 +37,7 @@ def chance_noted(reasons: list[str]) -> Iterator[None]:
         elif id(function) in _CLOCK_IDS and frames.is_users(frame):
             reasons.append("it reads the clock")
 
-    generators = _generators()
+    generators = all_generators()
     before = list(map(state_of, generators))
     profiler: Any = sys.getprofile()
     with collector_paused():  # whose callbacks, such as Hypothesis has, may read the clock
@@ -52,13 +51,3 @@ def chance_noted(reasons: list[str]) -> Iterator[None]:
                 sys.setprofile(profiler)
     if list(map(state_of, generators)) != before:
         reasons.append(DRAWS)
-
-
-def _generators() -> list[Any]:
-    """All that exist. NumPy's draw in native code, which a profiler does not see."""
-    kinds: list[type] = list(KINDS)
-    for kind in kinds:
-        kinds += kind.__subclasses__()
-    wanted = {kind for kind in kinds if not issubclass(kind, random.SystemRandom | OwnGenerator)}
-    objects = gc.get_objects()
-    return list(itertools.compress(objects, map(wanted.__contains__, map(type, objects))))
