@@ -14,6 +14,7 @@ from weaves.checker.report import Counterexample, NotVerified, Report, Undecided
 from weaves.checker.walk import Site, sites_of
 from weaves.checker.witnesses import Outcome
 from weaves.spec.assumptions import Assumptions
+from weaves.spec.caching import collector_paused
 from weaves.spec.conditions import TRUE, Condition, all_of, conjuncts, holds, implies, render
 from weaves.spec.errors import BadInput
 from weaves.spec.model import Model, resolve
@@ -42,6 +43,7 @@ def require_verified(node: Node, assumptions: Assumptions) -> Report:
     return report
 
 
+@collector_paused()
 def verify(
     node: Node,
     assumptions: Assumptions,

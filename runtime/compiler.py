@@ -11,6 +11,7 @@ from weaves.checker.verify import require_verified
 from weaves.runtime.module import WeaveModule
 from weaves.spec.assumptions import Assumptions
 from weaves.spec.binding import bind
+from weaves.spec.caching import collector_paused
 from weaves.spec.model import Model, resolve
 from weaves.spec.nodes import Node
 from weaves.spec.shorthand.term import Term
@@ -32,6 +33,7 @@ def compile(
     return assembled(model.term.node, assumptions, fixed, model.weights, inference)
 
 
+@collector_paused()
 def assembled(
     node: Node,
     assumptions: Assumptions,

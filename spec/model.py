@@ -8,6 +8,7 @@ from typing import Any
 
 from weaves.spec import display
 from weaves.spec.assumptions import Assumptions, assumption_texts
+from weaves.spec.caching import collector_paused
 from weaves.spec.errors import BadInput
 from weaves.spec.shorthand.term import Term
 
@@ -32,6 +33,7 @@ class Model:
         return display.as_svg(self)
 
 
+@collector_paused()
 def resolve(subject: Term | Model, assume: str | Iterable[str] = ()) -> tuple[Model, Assumptions]:
     """`subject` as a model whose limits include `assume`, and those limits parsed."""
     model = Model(subject, weights=subject.weights) if isinstance(subject, Term) else subject

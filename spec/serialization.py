@@ -15,6 +15,7 @@ from types import NoneType, UnionType
 from typing import Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
 
 from weaves.spec import arrays, conditions, limits, nodes, operators, sizes, strides
+from weaves.spec.caching import collector_paused
 from weaves.spec.errors import BadInput, BadTerm, suggestion
 from weaves.spec.files import decoded, parse_json, refuse_oversized
 from weaves.spec.hidden import parameters
@@ -83,6 +84,7 @@ class Writer:
         return {"type": type(value).__name__, **stored}
 
 
+@collector_paused()
 def dumps(term: Term) -> str:
     """`term` as JSON text. Equal terms give equal text."""
     if not isinstance(term, Term):
@@ -289,6 +291,7 @@ def _brief(data: Any) -> str:
     return "".join(islice(json.JSONEncoder().iterencode(data), 60))[:60]
 
 
+@collector_paused()
 def loads(text: str | bytes, *, source: str = "") -> Term:
     """The term that `dumps` wrote. Nothing in the text is run, and nothing is taken as checked."""
     place = source or "<json>"

@@ -1,5 +1,6 @@
 """Work grows in step with the layers. It is counted in lines of Python run, and never timed."""
 
+import gc
 import sys
 from functools import partial
 
@@ -41,6 +42,33 @@ def assert_linear(stages, many):
 @pytest.mark.parametrize("many", [32, pytest.param(400, marks=pytest.mark.thorough)])
 def test_every_stage_is_linear(model, many):
     assert_linear(lambda layers: scaling.stages(scaling.MODELS[model], layers), many)
+
+
+def collections(stage):
+    before = sum(generation["collections"] for generation in gc.get_stats())
+    stage()
+    return sum(generation["collections"] for generation in gc.get_stats()) - before
+
+
+def test_the_collector_does_not_scan_a_term_again_and_again():
+    for stage in scaling.stages(scaling.loop, 2).values():
+        stage()
+    for name, stage in scaling.stages(scaling.loop, 100).items():
+        gc.collect()
+        assert collections(stage) <= 3, name
+        assert gc.isenabled()
+
+
+def test_the_collector_is_left_as_it_was():
+    with pytest.raises(wv.BadInput):
+        wv.loads("{")
+    assert gc.isenabled()
+    gc.disable()
+    try:
+        wv.loads(wv.dumps(scaling.loop(1)))
+        assert not gc.isenabled()
+    finally:
+        gc.enable()
 
 
 def test_a_chain_that_settles_earlier_sizes_is_linear():

@@ -10,6 +10,7 @@ from weaves.diagrams.figure.model import Detail
 from weaves.diagrams.layout import lay_out
 from weaves.diagrams.painting import paint
 from weaves.diagrams.text import Font
+from weaves.spec.caching import collector_paused
 from weaves.spec.nodes import Node
 
 MARGIN = 12
@@ -20,6 +21,7 @@ _NOTE_WIDTH = 420
 _LEGEND = Font(11, formula=True)
 
 
+@collector_paused()
 def diagram(
     node: Node, marks: Marks, colour: str, depth: int | None, detail: Detail, width: float | None
 ) -> Canvas:
