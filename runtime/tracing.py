@@ -14,6 +14,7 @@ from typing import Any, TypeAlias
 import torch
 
 from weaves.runtime.calls import Extents, Reshapes
+from weaves.runtime.helpers.indexing import greater, lesser
 from weaves.spec.arrays import Array
 from weaves.spec.assumptions import Assumptions
 from weaves.spec.conditions import AllOf, Comparison, Condition, at_least, variables_in
@@ -174,7 +175,7 @@ def _value(formula: Formula, known: list[int]) -> Any:
         return math.prod(parts)
     if formula[0] == "//":
         return 0 if parts[1] == 0 else parts[0] // parts[1]
-    return torch.sym_max(*parts) if formula[0] == "max" else torch.sym_min(*parts)  # type: ignore[no-untyped-call]
+    return greater(*parts) if formula[0] == "max" else lesser(*parts)
 
 
 def _holds(formula: Formula, known: list[int]) -> bool:

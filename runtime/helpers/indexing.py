@@ -42,6 +42,19 @@ def _is_symbolic(value: float) -> bool:
     return not torch.fx.experimental.symbolic_shapes.has_static_value(value)
 
 
+def greater(a: int, b: int) -> int:
+    """`max` would fix a symbolic size, and the compiler of torch 2.11 refuses `sym_max` of ints."""
+    if isinstance(a, int) and isinstance(b, int):
+        return max(a, b)
+    return torch.sym_max(a, b)
+
+
+def lesser(a: int, b: int) -> int:
+    if isinstance(a, int) and isinstance(b, int):
+        return min(a, b)
+    return torch.sym_min(a, b)
+
+
 def nothing(x: Tensor, shape: Shape) -> Tensor:
     """Zeros that read no element of `x`, yet stay in its autograd graph."""
     return x.unsqueeze(0)[:0].flatten().sum(dtype=x.dtype).expand(tuple(shape))

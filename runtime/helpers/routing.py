@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from weaves.runtime.helpers.indexing import is_ordinary, nothing
+from weaves.runtime.helpers.indexing import greater, is_ordinary, lesser, nothing
 
 Runs: TypeAlias = list[tuple[int, int]]
 Sorted: TypeAlias = tuple[Tensor, Tensor, Runs | None]
@@ -50,7 +50,7 @@ def sort(index: Tensor, experts: int) -> Sorted:
     width = _block_width(order.shape[0], total)
     spare = -counts % width
     places = places + (spare.cumsum(0) - spare).index_select(0, chosen)
-    owners = chosen.new_zeros(_lesser(order.shape[0], 2 * total))
+    owners = chosen.new_zeros(lesser(order.shape[0], 2 * total))
     return owners.scatter(0, places // width, chosen), places, None
 
 
@@ -164,20 +164,7 @@ def _block_width(tokens: int, experts: int) -> int:
 
     It is never 1, which a tracer would tell apart from the other widths.
     """
-    return _greater(2, (tokens + experts - 1) // experts)
-
-
-def _greater(a: int, b: int) -> int:
-    """`max` would fix a symbolic size, and the compiler of torch 2.11 refuses `sym_max` of ints."""
-    if isinstance(a, int) and isinstance(b, int):
-        return max(a, b)
-    return torch.sym_max(a, b)
-
-
-def _lesser(a: int, b: int) -> int:
-    if isinstance(a, int) and isinstance(b, int):
-        return min(a, b)
-    return torch.sym_min(a, b)
+    return greater(2, (tokens + experts - 1) // experts)
 
 
 def _in_order(x: Tensor, tokens: Sorted) -> Tensor:

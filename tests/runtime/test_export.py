@@ -169,3 +169,14 @@ def test_a_compiled_module_checks_sizes_that_it_has_not_met():
     same(compiled(reals(7), r=4), reals(7)[:, None].expand(7, 4))
     with pytest.raises(Exception, match="break the assumption r <= n"):
         compiled(reals(2), r=3)
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_sizes_may_be_the_least_or_the_greatest_of_two(dynamic):
+    term = wv.einsum("n, m -> n m")
+    module = wv.compile(term, assume=["min(n, m) <= 4", "max(n, m) <= 2 * min(n, m)"])
+    compiled = torch.compile(module, fullgraph=True, dynamic=dynamic, backend="eager")
+    for n, m in (3, 5), (7, 4):
+        same(compiled(reals(n), reals(m)), reals(n).outer(reals(m)))
+    with pytest.raises(Exception, match="break the assumption"):
+        compiled(reals(7), reals(3))
