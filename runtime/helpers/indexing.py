@@ -7,7 +7,7 @@ the result. Results are views wherever PyTorch has one.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
 import torch
@@ -55,6 +55,11 @@ def lesser(a: int, b: int) -> int:
     return torch.sym_min(a, b)
 
 
+def is_empty(shape: Iterable[int]) -> bool:
+    """To the compiler, `0 in shape` is false of a symbolic size even where it is 0."""
+    return not all(shape)
+
+
 def nothing(x: Tensor, shape: Shape) -> Tensor:
     """Zeros that read no element of `x`, yet stay in its autograd graph."""
     return x.unsqueeze(0)[:0].flatten().sum(dtype=x.dtype).expand(tuple(shape))
@@ -75,7 +80,7 @@ def is_ordinary(x: Tensor) -> bool:
 
 def affine(x: Tensor, shape: Shape, rows: Sequence[Row]) -> Tensor:
     """`result[p] = x[rows(p)]`. A view, unless a stride is negative or windows cross."""
-    if 0 in shape:
+    if is_empty(shape):
         return nothing(x, shape)
     rows = [_trimmed(row, shape) for row in rows]
     used = [axis for _, strides in rows for axis in strides]
@@ -92,13 +97,13 @@ def affine(x: Tensor, shape: Shape, rows: Sequence[Row]) -> Tensor:
 
 def padded(x: Tensor, shape: Shape, rows: Sequence[Row], fill: float) -> Tensor:
     """As `affine`, with `fill` wherever a row falls outside `x`."""
-    if 0 in shape:
+    if is_empty(shape):
         return nothing(x, shape)
     ends = [_ends(row, shape) for row in rows]
     margins = [(max(0, -low), max(0, high + 1 - n)) for (low, high), n in zip(ends, x.shape)]
     if not any(left or right for left, right in margins):
         return affine(x, shape, rows)
-    grown = math.prod(left + n + right for (left, right), n in zip(margins, x.shape))
+    grown = math.prod([left + n + right for (left, right), n in zip(margins, x.shape)])
     if not x.is_floating_point() or not 0 < x.numel() or grown > 4 * (x.numel() + math.prod(shape)):
         beyond = [
             (n - 1 - c, {a: -s for a, s in row.items()}) for (c, row), n in zip(rows, x.shape)
@@ -113,7 +118,7 @@ def guarded(
     x: Tensor, shape: Shape, rows: Sequence[Row], guard: Sequence[Row], fill: float
 ) -> Tensor:
     """As `affine`, with `fill` wherever a row of `guard` is negative."""
-    if 0 in shape:
+    if is_empty(shape):
         return nothing(x, shape)
     guard = [row for row in guard if _ends(row, shape)[0] < 0]
     if not guard:
@@ -130,7 +135,7 @@ def guarded(
 
 def merge(x: Tensor, shape: Shape, rows: Sequence[Row]) -> Tensor:
     """`result[rows(p)] = x[p]`, where `rows` is a bijection."""
-    if 0 in shape:
+    if is_empty(shape):
         return nothing(x, shape)
     places = torch.arange(x.numel(), device=x.device)
     targets = affine(places.view(tuple(shape)), x.shape, rows).reshape(-1)
@@ -161,7 +166,9 @@ def _along(x: Tensor, dim: int, shape: Shape, row: Row) -> tuple[Tensor, list[in
     span = high - low + 1
     if span != x.shape[dim]:
         x = x.narrow(dim, low, span)
-    order = sorted(row[1], key=lambda axis: -abs(row[1][axis]))
+    order: list[int] = []
+    for axis, stride in row[1].items():  # the compiler cannot sort by symbolic strides
+        order.insert(len([other for other in order if abs(row[1][other]) >= abs(stride)]), axis)
     for axis in order[:-1]:
         stride = abs(row[1][axis])
         span -= stride * (shape[axis] - 1)

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from weaves.runtime.helpers.indexing import INT64_MAX, Shape, nothing, scalar
+from weaves.runtime.helpers.indexing import INT64_MAX, Shape, is_empty, nothing, scalar
 
 _EINSUM_LABELS = 52
 _MANY_QUERIES = 256
@@ -45,7 +45,7 @@ def contract(operands: Sequence[Tensor], labels: Sequence[Sequence[int]], kept: 
     """The sum of products over every label from `kept` on."""
     sizes = {label: n for x, own in zip(operands, labels) for label, n in zip(own, x.shape)}
     first = operands[0]
-    if 0 in sizes.values():  # einsum would multiply an empty sum by another operand's infinities
+    if is_empty(sizes.values()):  # einsum would multiply an empty sum by another's infinities
         zeros = torch.stack([nothing(x, ()) for x in operands])
         return nothing(zeros, [sizes[label] for label in range(kept)])
     if len(sizes) <= _EINSUM_LABELS and (first.is_floating_point() or first.device.type == "cpu"):
@@ -119,8 +119,9 @@ def attention(
         q, k, v = _aligned(q), _aligned(k), _aligned(v)
         if mask is not None and mask.shape[-1] != keys:
             mask = mask.expand(*mask.shape[:-1], keys).contiguous()
+    grouped = True if q.shape[1] != k.shape[1] else False  # noqa: SIM210  # never a symbol
     mixed = functional.scaled_dot_product_attention(
-        q, k, v, mask, is_causal=causal, scale=scale, enable_gqa=q.shape[1] != k.shape[1]
+        q, k, v, mask, is_causal=causal, scale=scale, enable_gqa=grouped
     )
     if mixed.shape[3] != values:
         mixed = mixed[..., :values]
@@ -144,7 +145,7 @@ def embedding(table: Tensor, index: Tensor) -> Tensor:
 def gather(table: Tensor, index: Tensor) -> Tensor:
     """`result[s, i, j] = table[s, index[s, i], j]`."""
     shape = (*index.shape, table.shape[2])
-    if 0 in shape:
+    if is_empty(shape):
         return nothing(table, shape)
     return table.gather(1, index.unsqueeze(2).expand(shape))
 
@@ -167,7 +168,7 @@ def keeps(
     shape: Shape, chance: float, device: torch.device, generator: torch.Generator | None
 ) -> Tensor:
     """Independent booleans, each true with probability `chance`."""
-    if chance == 1:
+    if chance == 1 or is_empty(shape):  # `native_dropout` gives an empty mask another dtype
         return torch.ones((), dtype=torch.bool, device=device).expand(tuple(shape))
     if generator is None and torch.compiler.is_compiling():
         # Inductor may fuse a reader of the mask into a kernel that runs before `bernoulli_` does.

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from weaves.runtime.helpers.indexing import greater, is_ordinary, lesser, nothing
+from weaves.runtime.helpers.indexing import greater, is_empty, is_ordinary, lesser, nothing
 
 Runs: TypeAlias = list[tuple[int, int]]
 Sorted: TypeAlias = tuple[Tensor, Tensor, Runs | None]
@@ -58,7 +58,7 @@ def multiply(x: Tensor, table: Tensor, tokens: Sorted) -> Tensor:
     """`x[t] @ table[index[t]].T` for each token `t`."""
     order, places, runs = tokens
     shape = (places.shape[0], x.shape[1], table.shape[1])
-    if x.numel() == 0 or table.numel() == 0 or 0 in shape:
+    if x.numel() == 0 or table.numel() == 0 or is_empty(shape):
         return nothing(x, shape) + nothing(table, ())
     if runs is None:
         products = _packed(x, tokens, table.shape[0]) @ table.index_select(0, order).mT

@@ -17,15 +17,20 @@ def limits(sample):
     return [*sample.assume, *(f"{name(v)} == {sample.sizes[v]}" for v in free_sizes(shapes))]
 
 
+def inputs_of(node, values):
+    machines = (array.datatype.machine for array in node.dom)
+    return [
+        torch.tensor(given, dtype=machine and getattr(torch, machine))
+        for machine, given in zip(machines, values.inputs)
+    ]
+
+
 class Run:
     def __init__(self, sample, values):
         weights = {name: torch.tensor(array) for name, array in values.weights.items()}
         model = wv.Model(wv.Term(sample.node), weights=weights)
         self.module = wv.compile(model, assume=limits(sample)).to(torch.float64)
-        self.sizes, self.inputs = named_sizes(sample), []
-        for array, given in zip(sample.node.dom, values.inputs):
-            machine = array.datatype.machine
-            self.inputs.append(torch.tensor(given, dtype=machine and getattr(torch, machine)))
+        self.sizes, self.inputs = named_sizes(sample), inputs_of(sample.node, values)
 
     def options(self):
         """Every call draws the same noise."""

@@ -9,6 +9,7 @@ from torch.export import Dim, export
 import weaves as wv
 from tests.runtime.helpers import reals, same
 from weaves.models.families import LIBRARY
+from weaves.runtime.helpers import indexing, kernels
 from weaves.spec.naming import Names
 
 FIRST = {"b": 3, "n": 5, "m": 4, "past": 6, "h": 32, "w": 40}
@@ -102,6 +103,11 @@ def test_a_traced_dropout_mask_is_not_drawn_in_place():
     agree(program.module(), module, x)
 
 
+def test_a_dropout_of_nothing_is_exported():
+    module, x = wv.compile("0" >> wv.dropout(0.25)), (torch.ones(0),)
+    agree(export(module, x).module(), module, x)
+
+
 @members(("gpt2 step", True), ("resnet", True), ("vae", False))
 @pytest.mark.parametrize("strict", [False, pytest.param(True, marks=pytest.mark.thorough)])
 def test_a_library_model_is_exported_for_all_sizes(member, inference, strict):
@@ -180,3 +186,38 @@ def test_sizes_may_be_the_least_or_the_greatest_of_two(dynamic):
         same(compiled(reals(n), reals(m)), reals(n).outer(reals(m)))
     with pytest.raises(Exception, match="break the assumption"):
         compiled(reals(7), reals(3))
+
+
+def attend(x):
+    return kernels.attention(x, x[:, :1], x[:, :1], (), True, 1.0)
+
+
+AWKWARD = {
+    "padding": (
+        (3,),
+        lambda x: indexing.padded(x, [len(x) + 2], [(-1, {0: 1})], 0.0),
+        lambda x: torch.nn.functional.pad(x, (1, 1)),
+    ),
+    "symbolic strides": (
+        (12,),
+        lambda x: indexing.affine(x, [len(x) // 3, 3], [(0, {0: 1, 1: len(x) // 3})]),
+        lambda x: x.view(3, -1).T,
+    ),
+    "a size that comes to 0": (
+        (4,),
+        lambda x: indexing.affine(x, [len(x) // 5], [(0, {0: 5})]),
+        lambda x: x[:0],
+    ),
+    "shared keys": (
+        (2, 3, 4, 5),
+        attend,
+        lambda x: (x @ x[:, :1].mT + x.new_full((4, 4), -torch.inf).triu(1)).softmax(3) @ x[:, :1],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", AWKWARD)
+def test_helpers_are_traced_with_symbolic_sizes(name):
+    shape, function, expected = AWKWARD[name]
+    compiled = torch.compile(function, fullgraph=True, dynamic=True, backend="eager")
+    same(compiled(reals(*shape)), expected(reals(*shape)))
