@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -25,6 +26,10 @@ def widened(dtype: torch.dtype) -> torch.dtype:
 
 def where(test: Operand, a: Operand, b: Operand) -> Value:
     return apply("where", test, a, b)
+
+
+def is_infinite(x: Value) -> Value:
+    return apply("eq", apply("abs", x), math.inf)
 
 
 def is_plain(number: object, value: float) -> bool:

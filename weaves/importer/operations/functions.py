@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import special
 
-from weaves.importer.formulas import formula, kernel, shapes_only, where, widened
+from weaves.importer.formulas import formula, is_infinite, kernel, shapes_only, where, widened
 from weaves.importer.pointwise import apply, cast
 from weaves.importer.registry import operation, probe
 from weaves.importer.values import Value
@@ -114,7 +114,7 @@ def angle(input: Value) -> Value:
 @formula(torch.hypot)
 def hypot(input: Value, other: Value) -> Value:
     x, y = cast(input, torch.float64), cast(other, torch.float64)  # or the squares overflow
-    infinite = apply("eq", apply("abs", x), math.inf) | apply("eq", apply("abs", y), math.inf)
+    infinite = is_infinite(x) | is_infinite(y)
     return cast(where(infinite, math.inf, apply("sqrt", x * x + y * y)), input.dtype)
 
 

@@ -9,7 +9,7 @@ from functools import partial
 import torch
 
 from weaves.importer import layouts, movement, releases, views, writes
-from weaves.importer.formulas import as_value, finished, formula, kernel, where
+from weaves.importer.formulas import as_value, finished, formula, is_infinite, kernel, where
 from weaves.importer.pairing import stretches_to
 from weaves.importer.path import current
 from weaves.importer.pointwise import apply, cast, full, promoted
@@ -119,9 +119,7 @@ def _equals(end: float, input: Value) -> Value:
     return apply("eq", input, end)
 
 
-operation("isinf", layout="own", any_rank=True)(
-    partial(_classified, lambda x: _equals(math.inf, apply("abs", x)), False)
-)
+operation("isinf", layout="own", any_rank=True)(partial(_classified, is_infinite, False))
 operation("isfinite", layout="own", any_rank=True)(
     partial(_classified, lambda x: apply("abs", x) < math.inf, True)
 )
