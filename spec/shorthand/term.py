@@ -9,7 +9,7 @@ from typing import Any
 from weaves.spec import display, hidden
 from weaves.spec.arrays import REAL, Array, Arrays
 from weaves.spec.assumptions import assumption_texts
-from weaves.spec.caching import cached_property
+from weaves.spec.caching import cached_property, collector_paused
 from weaves.spec.conditions import Condition, all_of
 from weaves.spec.errors import BadInput, BadTerm
 from weaves.spec.expressions import parse_condition
@@ -214,7 +214,9 @@ def term(signature: str, *, assume: Iterable[str] = ()) -> Callable[[Callable[..
             results = result if isinstance(result, tuple | list) else (result,)
             return tuple(as_value(value).wire for value in results)
 
-        node = trace.record(dom, tuple(written.array for written in pattern.outputs), run, origin)
+        cod = tuple(written.array for written in pattern.outputs)
+        with collector_paused():
+            node = trace.record(dom, cod, run, origin)
         made = _bounded(Block(getattr(function, "__name__", "term"), node, origin=origin))
         texts = assumption_texts(assume)
         return made.assuming(*texts) if texts else made

@@ -8,7 +8,6 @@ from contextvars import ContextVar
 from dataclasses import replace
 
 from weaves.spec.arrays import Array, Arrays, Axis
-from weaves.spec.caching import collector_paused
 from weaves.spec.conditions import FALSE
 from weaves.spec.errors import BadTerm
 from weaves.spec.hypergraph import GraphBuilder, Wires, from_hypergraph
@@ -75,12 +74,6 @@ class Trace:
         self, dom: Arrays, cod: Arrays, run: Callable[[Wires], Wires], origin: Origin | None
     ) -> Node:
         """The term that `run` draws, under the signature `dom -> cod`."""
-        with collector_paused():  # as a decorator, its frame would pass for the user's in `here`
-            return self._recorded(dom, cod, run, origin)
-
-    def _recorded(
-        self, dom: Arrays, cod: Arrays, run: Callable[[Wires], Wires], origin: Origin | None
-    ) -> Node:
         names = {var: self.rigid_axis(var.name).name or var for var in variables_of((dom, cod))}
         dom, cod = Substitution.renaming(names)((dom, cod))
         inputs = self.graph.new_wires(dom)
