@@ -143,6 +143,14 @@ def test_a_generator_that_is_hidden_deep_is_seen(kind, monkeypatch):
     assert wv.equivalent(*pair, inputs=VECTOR).verdict == "unknown"
 
 
+def test_a_generator_that_is_frozen_is_seen(monkeypatch):
+    monkeypatch.setattr("weaves.comparison.search._BUDGET", 2_000)
+    hidden = np.array([np.random.default_rng(0)])
+    gc.freeze()
+    pair = rarely_doubling(lambda: hidden[0].random())
+    assert wv.equivalent(*pair, inputs=VECTOR).verdict == "unknown"
+
+
 def test_a_generator_that_is_not_used_stops_no_proof():
     idle = random.Random(), np.random.default_rng()
     assert wv.equivalent(lambda x: x * len(idle), lambda x: x + x, inputs=VECTOR)

@@ -21,6 +21,7 @@ _pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char
 
 def all_generators() -> list[Any]:
     """Those that have a state and are not ours."""
+    gc.unfreeze()  # frozen objects are not listed; to freeze again would take in all newer ones too
     return [
         generator
         for generator in _instances(KINDS)
