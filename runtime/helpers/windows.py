@@ -29,6 +29,9 @@ def convolve(
     fill: float,
 ) -> Tensor:
     x, padding, strides, dilations = convolution_frame(x, slides, fill)
+    if not any(padding) and _overruns_onednn(weight):
+        x = x[tuple(slice(None, None, step) for step in (1, 1, *strides))]
+        strides = [1] * len(strides)
     kernel = (functional.conv1d, functional.conv2d, functional.conv3d)[len(slides) - 1]
     return kernel(x, weight, bias, strides, padding, dilations, groups)
 
@@ -85,6 +88,14 @@ def geometry_of(slides: Sequence[Slide]) -> tuple[list[int], list[int], list[int
         [stride if outputs > 1 else 1 for outputs, _, stride, _, _ in slides],
         [dilation if taps > 1 else 1 for _, taps, _, dilation, _ in slides],
     )
+
+
+def _overruns_onednn(weight: Tensor) -> bool:
+    """With a stride and channels last, the kernel for its gradient writes past its workspace.
+
+    That takes one tap, and fewer channels than a vector holds: oneDNN's issue 6035.
+    """
+    return all(taps == 1 for taps in weight.shape[2:]) and weight.shape[1] < 16
 
 
 def _pools_natively(x: Tensor, slides: Sequence[Slide]) -> bool:
